@@ -1,0 +1,17 @@
+"""Turns a report into text. Each format is one module, imported only when asked for."""
+
+from __future__ import annotations
+
+from importlib import import_module
+
+from unstall.render.options import RenderOptions
+from unstall.report import Report
+
+FORMATS = ("full", "concise", "json", "sarif", "github", "markdown", "html")
+FORMATS_FOR_TERMINALS = ("full", "concise")
+
+
+def render(report: Report, output_format: str, options: RenderOptions | None = None) -> str:
+    module = import_module(f"unstall.render.{output_format}")
+    text: str = module.render(report, options or RenderOptions())
+    return text

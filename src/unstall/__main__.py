@@ -1,0 +1,6 @@
+"""`python -m unstall`."""
+
+from unstall.cli.main import main
+
+if __name__ == "__main__":
+    main()

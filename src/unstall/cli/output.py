@@ -1,0 +1,204 @@
+"""The options that every command with findings shares, and the one way a report goes out.
+
+    def command(
+        output_format: OutputFormatOption = OutputFormat.FULL,
+        output_file: OutputFileOption = None,
+        select: SelectOption = None,
+        ignore: IgnoreOption = None,
+        min_impact: MinImpactOption = None,
+    ) -> int:
+        return emit(report, output_format, output_file, select, ignore, min_impact)
+
+Rule names and the output file are checked as the options are parsed, before any long work.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Mapping, Sequence
+from enum import Enum
+from pathlib import Path
+from typing import Annotated, TextIO
+
+import typer
+
+from unstall.errors import UsageError
+from unstall.finding import Impact
+from unstall.render import FORMATS_FOR_TERMINALS, render
+from unstall.render.options import RenderOptions
+from unstall.render.plain_text import printable
+from unstall.report import Report
+from unstall.rules.catalog import RULE_NAMES
+from unstall.settings.selection import Selection, narrow, selectors
+
+DEFAULT_MIN_IMPACT: Impact = "medium"
+
+
+class OutputFormat(str, Enum):
+    FULL = "full"
+    CONCISE = "concise"
+    JSON = "json"
+    SARIF = "sarif"
+    GITHUB = "github"
+    MARKDOWN = "markdown"
+    HTML = "html"
+
+
+class MinImpact(str, Enum):
+    LOW = "low"
+    MEDIUM = "medium"
+    HIGH = "high"
+
+    @property
+    def impact(self) -> Impact:
+        return self.value
+
+
+def complete_rule(incomplete: str) -> list[str]:
+    listed, comma, last = incomplete.rpartition(",")
+    return [listed + comma + name for name in RULE_NAMES if name.startswith(last)]
+
+
+def known_rules(values: list[str] | None) -> list[str] | None:
+    selectors(values or ())
+    return values
+
+
+def _writable(path: Path | None) -> Path | None:
+    if path is not None:
+        existing = next(it for it in (path, *path.absolute().parents) if os.path.exists(it))
+        if existing.is_dir() == (existing == path):
+            problem = "is a directory" if existing == path else "is not a directory"
+            raise UsageError(f"cannot write {path}: {existing} {problem}")
+        if not os.access(existing, os.W_OK):
+            raise UsageError(f"cannot write {path}: permission denied")
+    return path
+
+
+OutputFormatOption = Annotated[
+    OutputFormat, typer.Option("--output-format", help="How to present the findings.")
+]
+OutputFileOption = Annotated[
+    Path | None,
+    typer.Option(
+        "--output-file", "-o", metavar="FILE", callback=_writable, help="Write the report here."
+    ),
+]
+SelectOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--select",
+        metavar="RULES",
+        callback=known_rules,
+        autocompletion=complete_rule,
+        help="Report only these rules: names or prefixes, separated by commas.",
+    ),
+]
+IgnoreOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--ignore",
+        metavar="RULES",
+        callback=known_rules,
+        autocompletion=complete_rule,
+        help="Do not report these rules.",
+    ),
+]
+MinImpactOption = Annotated[
+    MinImpact | None,
+    typer.Option("--min-impact", help="Hide findings below this impact.  [default: medium]"),
+]
+
+
+def filtered(
+    report: Report,
+    select: Sequence[str] | None = None,
+    ignore: Sequence[str] | None = None,
+    min_impact: MinImpact | None = None,
+) -> Report:
+    """The report as `emit` would show it."""
+    selection = Selection(selectors(select) if select else None, ignore=selectors(ignore or ()))
+    least = min_impact.impact if min_impact else DEFAULT_MIN_IMPACT
+    return narrow(report, selection.apply(RULE_NAMES), least)
+
+
+def emit(
+    report: Report,
+    output_format: OutputFormat = OutputFormat.FULL,
+    output_file: Path | None = None,
+    select: Sequence[str] | None = None,
+    ignore: Sequence[str] | None = None,
+    min_impact: MinImpact | None = None,
+    *,
+    stderr: bool = False,
+    quiet: bool = False,
+    contents: Mapping[Path, bytes] | None = None,
+) -> int:
+    """Filters, renders and writes a report, and returns the exit code that it calls for.
+
+    Without an output file it goes to standard output, or to standard error with `stderr`.
+    `contents` gives, by absolute path, the bytes of files that differ from those on disk.
+    """
+    report = filtered(report, select, ignore, min_impact)
+    stream = sys.stderr if stderr else sys.stdout
+    options = RenderOptions(
+        color=output_file is None and wants_color(stream),
+        quiet=quiet,
+        min_impact=min_impact.impact if min_impact else DEFAULT_MIN_IMPACT,
+        contents=contents or {},
+    )
+    text = render(report, output_format.value, options)
+    write(text, output_file, stream, utf8=output_format.value not in FORMATS_FOR_TERMINALS)
+    if output_file is not None or output_format.value not in FORMATS_FOR_TERMINALS:
+        warn_of_internal_errors(report)
+    return exit_code(report)
+
+
+def exit_code(report: Report) -> int:
+    if any(skipped.internal_error for skipped in report.skipped):
+        return 2
+    return 1 if report.findings else 0
+
+
+def warn_of_internal_errors(report: Report) -> None:
+    """Exit 2 needs its reason in view, also when the report goes to a file or a program."""
+    for skipped in report.skipped:
+        if skipped.internal_error:
+            print(printable(f"unstall: error: {skipped.path}: {skipped.reason}"), file=sys.stderr)
+
+
+def wants_color(stream: TextIO) -> bool:
+    if os.environ.get("NO_COLOR"):
+        return False
+    if os.environ.get("FORCE_COLOR"):
+        return True
+    return stream.isatty() and os.environ.get("TERM") != "dumb"
+
+
+def write(
+    text: str, output_file: Path | None = None, stream: TextIO | None = None, *, utf8: bool = False
+) -> None:
+    """Writes to the file, or else the stream. `utf8` overrides the stream's own encoding."""
+    if output_file is not None:
+        try:
+            output_file.parent.mkdir(parents=True, exist_ok=True)
+            output_file.write_bytes(text.encode(errors="backslashreplace"))
+        except OSError as error:
+            raise UsageError(f"cannot write {output_file}: {error.strerror}") from None
+        return
+    stream = stream or sys.stdout
+    encoding = "utf-8" if utf8 else stream.encoding or "utf-8"
+    data = text.encode(encoding, errors="backslashreplace")
+    try:
+        stream.flush()
+        if hasattr(stream, "buffer"):
+            stream.buffer.write(data)
+        else:
+            stream.write(data.decode(encoding))
+        stream.flush()
+    except BrokenPipeError:
+        # The reader has all it wants. Python flushes again at exit, which must not fail too.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+    except OSError as error:
+        raise UsageError(f"cannot write the report: {error.strerror}") from None
