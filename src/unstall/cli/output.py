@@ -25,7 +25,7 @@ import typer
 
 from unstall.errors import UsageError
 from unstall.finding import Impact
-from unstall.render import FORMATS_FOR_TERMINALS, render
+from unstall.render import TERMINAL_LAYOUTS, render
 from unstall.render.options import RenderOptions
 from unstall.render.plain_text import printable
 from unstall.report import Report
@@ -140,17 +140,33 @@ def emit(
     Without an output file it goes to standard output, or to standard error with `stderr`.
     `contents` gives, by absolute path, the bytes of files that differ from those on disk.
     """
-    report = filtered(report, select, ignore, min_impact)
-    stream = sys.stderr if stderr else sys.stdout
-    options = RenderOptions(
-        color=output_file is None and wants_color(stream),
+    return present(
+        filtered(report, select, ignore, min_impact),
+        output_format.value,
+        output_file,
+        min_impact.impact if min_impact else DEFAULT_MIN_IMPACT,
+        stderr=stderr,
         quiet=quiet,
-        min_impact=min_impact.impact if min_impact else DEFAULT_MIN_IMPACT,
-        contents=contents or {},
+        contents=contents,
     )
-    text = render(report, output_format.value, options)
-    write(text, output_file, stream, utf8=output_format.value not in FORMATS_FOR_TERMINALS)
-    if output_file is not None or output_format.value not in FORMATS_FOR_TERMINALS:
+
+
+def present(
+    report: Report,
+    layout: str,
+    output_file: Path | None,
+    min_impact: Impact,
+    *,
+    stderr: bool = False,
+    quiet: bool = False,
+    contents: Mapping[Path, bytes] | None = None,
+) -> int:
+    """`emit` for a report that is filtered already. `layout` names a module of `unstall.render`."""
+    stream = sys.stderr if stderr else sys.stdout
+    color = output_file is None and wants_color(stream)
+    text = render(report, layout, RenderOptions(color, quiet, min_impact, contents or {}))
+    write(text, output_file, stream, utf8=layout not in TERMINAL_LAYOUTS)
+    if output_file is not None or layout not in TERMINAL_LAYOUTS:
         warn_of_internal_errors(report)
     return exit_code(report)
 

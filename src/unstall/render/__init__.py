@@ -8,7 +8,7 @@ from unstall.render.options import RenderOptions
 from unstall.report import Report
 
 FORMATS = ("full", "concise", "json", "sarif", "github", "markdown", "html")
-FORMATS_FOR_TERMINALS = ("full", "concise")
+TERMINAL_LAYOUTS = ("full", "concise", "statistics")
 
 
 def render(report: Report, output_format: str, options: RenderOptions | None = None) -> str:

@@ -1,0 +1,165 @@
+"""From the paths that the user named to a report: projects, their analysis, and settings."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import reduce
+from pathlib import Path
+
+from unstall.declarations import Declarations
+from unstall.errors import UsageError
+from unstall.finding import Finding, reading_order
+from unstall.report import Report, Skipped
+from unstall.rules.catalog import STATIC_RULE_NAMES
+from unstall.settings.files import SettingsResolver
+from unstall.settings.table import merged
+from unstall.source.projects import Project, ProjectFinder, nearest_with
+from unstall.source.walk import SUFFIXES, Walker
+
+CACHE_DIRECTORY_NAME = ".unstall_cache"
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What a check will read, and under which settings."""
+
+    projects: Sequence[Project]
+    settings: SettingsResolver
+    contents: Mapping[Path, bytes] = field(default_factory=dict)
+    """By absolute path, the bytes to use in place of a file's own."""
+    skipped: tuple[Skipped, ...] = ()
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def focus(self) -> list[Path]:
+        return sorted((path for project in self.projects for path in project.focus), key=str)
+
+
+def absolute(path: str | os.PathLike[str]) -> Path:
+    """Links are left unresolved, so that findings carry the paths that the user knows."""
+    return Path(os.path.abspath(path))
+
+
+def relative(path: Path, start: Path | None = None) -> str:
+    try:
+        return Path(os.path.relpath(path, start or os.curdir)).as_posix()
+    except ValueError:
+        # On Windows, no relative path leads to another drive.
+        return path.as_posix()
+
+
+def plan(
+    paths: Iterable[str | os.PathLike[str]],
+    settings: SettingsResolver,
+    *,
+    force_exclude: bool = False,
+    contents: Mapping[Path, bytes] | None = None,
+) -> Plan:
+    contents = contents or {}
+    walker = Walker(settings.excludes)
+    named = [absolute(path) if absolute(path) in contents else _existing(path) for path in paths]
+    kept = [it for it in named if not (force_exclude and _is_excluded(it, settings))]
+    finder = ProjectFinder(walker)
+    projects = finder.find(kept)
+    warnings = [
+        f"the project at {root} is too big to read for a part of it, so callers elsewhere in it "
+        "were not seen; name that directory to read it all"
+        for root in sorted(finder.too_big)
+    ]
+    if kept and not projects:
+        warnings.append(f"no Python files or notebooks in {', '.join(map(relative, kept))}")
+    skipped = tuple(
+        Skipped(relative(directory), reason)
+        for directory, reason in sorted(walker.unreadable.items())
+        if any(directory.is_relative_to(path) for path in kept)
+    )
+    return Plan(projects, settings, contents, skipped, tuple(warnings))
+
+
+def analyse(
+    plan: Plan,
+    *,
+    cache: bool = True,
+    jobs: int | None = None,
+    progress: Callable[[int, int], None] | None = None,
+) -> Report:
+    """The findings, of every impact, of the rules that are on where each one stands."""
+    from unstall import engine
+
+    findings: dict[tuple[object, ...], Finding] = {}
+    skipped, warnings = list(plan.skipped), list(plan.warnings)
+    stats: Counter[str] = Counter(files=0, lines=0)
+    for project in plan.projects:
+        directories = sorted({project.root, *(path.parent for path in project.files)})
+        in_force = {it.file: it for it in map(plan.settings.in_directory, directories)}.values()
+        report = engine.analyse(
+            project.root,
+            sorted(project.files, key=str),
+            focus=project.focus,
+            rules=[it for it in STATIC_RULE_NAMES if any(it in each.rules for each in in_force)],
+            declarations=reduce(merged, (it.declarations for it in in_force), Declarations()),
+            cache_dir=project.root / CACHE_DIRECTORY_NAME if cache else None,
+            jobs=jobs,
+            contents={path: data for path, data in plan.contents.items() if path in project.files},
+            progress=progress,
+        )
+        for finding in report.findings:
+            path = absolute(finding.path)
+            if finding.rule in plan.settings.for_path(path).rules_for(path):
+                # Two projects can share a file, when one lies within the other.
+                findings.setdefault(reading_order(finding)[1:], finding)
+        skipped += report.skipped
+        warnings += report.warnings
+        stats.update(report.stats)
+    return Report(
+        "check",
+        findings=tuple(sorted(findings.values(), key=reading_order)),
+        skipped=tuple(dict.fromkeys(skipped)),
+        stats=dict(stats),
+        warnings=tuple(dict.fromkeys(warnings)),
+    )
+
+
+def hide_minor(report: Report, settings: SettingsResolver) -> Report:
+    """Holds back, and counts, the findings below the `min-impact` of their own file."""
+    shown = tuple(
+        finding
+        for finding in report.findings
+        if finding.at_least(settings.for_path(absolute(finding.path)).min_impact)
+    )
+    return replace(report, findings=shown, hidden=len(report.findings) - len(shown))
+
+
+def _existing(name: str | os.PathLike[str]) -> Path:
+    path = absolute(name)
+    try:
+        os.stat(name)
+    except FileNotFoundError:
+        raise UsageError(
+            f"{os.fspath(name) or 'an empty path'} does not exist{_hint(path)}"
+        ) from None
+    except OSError as error:
+        raise UsageError(f"cannot read {os.fspath(name)}: {error.strerror}") from None
+    return path
+
+
+def _hint(missing: Path) -> str:
+    from difflib import get_close_matches
+
+    try:
+        with os.scandir(missing.parent) as entries:
+            names = [it.name for it in entries if it.name.endswith(SUFFIXES) or it.is_dir()]
+    except OSError:
+        return ""
+    nearest = get_close_matches(missing.name, names, n=1, cutoff=0.8)
+    return f"; did you mean {relative(missing.parent / nearest[0])}?" if nearest else ""
+
+
+def _is_excluded(path: Path, settings: SettingsResolver) -> bool:
+    """Directories above the project do not count: it may well sit in one called `venv`."""
+    top = nearest_with(path, (".git",)) or Path.cwd()
+    inside = (it for it in (path, *path.parents) if not top.is_relative_to(it))
+    return any(settings.excludes(it) for it in inside)
