@@ -1,0 +1,193 @@
+"""What becomes of a value: whether the host needs it at once, or only sums or logs it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from enum import Enum, auto
+from typing import TYPE_CHECKING
+
+from unstall.analysis.flow import MERGES, closure, place
+from unstall.analysis.ir import Decides, Is, Op
+from unstall.analysis.lattice import Kind
+from unstall.frameworks.schema import Trait
+
+if TYPE_CHECKING:
+    from unstall.analysis.hub import Analysis
+
+
+class Fate(Enum):
+    SUMMED = auto()
+    LOGGED = auto()
+    COLLECTED = auto()  # appended to a list
+    RECORDED = auto()  # put in a dict under a name
+    STOPS = auto()  # decides whether to break, return or raise
+    NEEDED = auto()  # steers or feeds the work at hand
+
+
+_SAME_NUMBER = {
+    *("float", "int", "round", "abs", "str", "max", "min", "item", "numpy", "tolist", "astype"),
+    *("exp", "sqrt", "log10", "mean", "sum", "detach", "cpu", "asnumpy", "asscalar"),
+}
+_METER_METHODS = {"update", "add", "update_state", "accumulate"}
+
+
+def is_accumulation(op: Op) -> bool:
+    """Whether a sum's result is one of its own operands the next time round."""
+    if op.kind != Is.BINARY or op.name not in ("+", "+="):
+        return False
+    operands = [part for each in op.operands for part in closure([each], _arithmetic_operands)]
+    for result in closure([op], _arithmetic_results):
+        for user in result.users:
+            if user.kind == Is.CARRY and user in operands:
+                return True
+            is_store = user.kind in (Is.SET_ATTR, Is.SET_INDEX, Is.SET_NAME)
+            if is_store and any(place(user) == place(part) for part in operands):
+                return True
+    return False
+
+
+def _arithmetic_operands(op: Op) -> list[Op]:
+    return op.operands if op.kind in (Is.BINARY, Is.PHI) else []
+
+
+def _arithmetic_results(op: Op) -> list[Op]:
+    return [user for user in op.users if user.kind in (Is.BINARY, Is.PHI)]
+
+
+class Fates:
+    def __init__(self, analysis: Analysis) -> None:
+        self._analysis = analysis
+
+    def of(self, op: Op) -> set[Fate]:
+        found: set[Fate] = set()
+
+        def step(current: Op) -> Iterator[Op]:
+            for outcome in self._next(current):
+                if isinstance(outcome, Fate):
+                    found.add(outcome)
+                else:
+                    yield outcome
+
+        for _ in closure([op], step):
+            pass
+        return found
+
+    def _next(self, op: Op) -> Iterator[Op | Fate]:
+        for user in op.users:
+            kind = user.kind
+            if kind == Is.BINARY:
+                if user.name == "%" and self._is_text(user.arg(0)):
+                    yield from self._as_text(user)
+                else:
+                    yield Fate.SUMMED if is_accumulation(user) else user
+            elif kind == Is.FORMAT:
+                yield from self._as_text(user)
+            elif kind == Is.TEST:
+                yield Fate.NEEDED if user.name in ("", Decides.CONTINUE) else Fate.STOPS
+            elif kind == Is.CALL:
+                yield from self._in_call(user, op)
+            elif kind == Is.ATTR:
+                yield user if user.name in _SAME_NUMBER else Fate.NEEDED
+            elif kind == Is.INDEX:
+                is_first = user.args[0] == op.index and user.arg(1).kind == Is.CONST
+                yield user if is_first else Fate.NEEDED
+            elif kind in (Is.DICT, Is.SET_INDEX, Is.COMPREHENSION):
+                yield from self._in_container(user, op)
+            elif kind in (Is.TUPLE, Is.LIST):
+                yield from self._in_sequence(user, op)
+            elif kind in (Is.SLICE, Is.ITERATE):
+                yield Fate.NEEDED
+            elif kind in (Is.COMPARE, Is.UNARY, Is.STAR, Is.UNPACK) or kind in MERGES:
+                yield user
+        if any(user.kind in (Is.RETURN, Is.SET_ATTR) for user in op.users):
+            yield from self._analysis.flow.destinations(op)
+
+    def _is_text(self, op: Op) -> bool:
+        return self._analysis.values.of(op).kind == Kind.TEXT
+
+    def _as_text(self, text: Op) -> Iterator[Op | Fate]:
+        """Text that names a file or a key is needed now; any other is for reading."""
+        is_key = any(user.kind in (Is.INDEX, Is.SET_INDEX) and user.args[1] == text.index for user in text.users)
+        yield Fate.NEEDED if is_key else Fate.LOGGED
+
+    def _in_call(self, call: Op, op: Op) -> Iterator[Op | Fate]:
+        calls = self._analysis.calls
+        spelling = call.arg(0).spelling
+        if call.args[0] == op.index:
+            yield call
+        elif spelling == "format" or Trait.LOGS in calls.traits(call) and not self._is_maths(call):
+            yield Fate.LOGGED
+        elif parameters := calls.receiving(call, op):
+            yield from parameters
+        elif spelling == "append" and len(call.positional) == 1:
+            yield from self._in_list(call)
+        elif spelling in _SAME_NUMBER or self._is_maths(call):
+            yield call
+        elif spelling == "dict" and op in call.keywords.values():
+            yield Fate.RECORDED
+        elif spelling in _METER_METHODS and calls.name(call).startswith("?"):
+            yield Fate.SUMMED
+        elif spelling != "isinstance":
+            yield Fate.NEEDED
+
+    def _is_maths(self, call: Op) -> bool:
+        return self._analysis.calls.name(call) in ("math.log", "numpy.log", "torch.log")
+
+    def _in_list(self, append: Op) -> Iterator[Op | Fate]:
+        """A list that is made and used up within the step is needed within the step."""
+        receiver = append.receiver
+        outermost = append.function.loops_around(append)[-1:]
+        is_local = receiver is not None and receiver.kind in (Is.LIST, Is.CALL)
+        if receiver and is_local and not outermost:
+            yield receiver
+        else:
+            yield Fate.COLLECTED
+
+    def _in_container(self, container: Op, op: Op) -> Iterator[Op | Fate]:
+        if container.kind == Is.COMPREHENSION:
+            is_element = container.args[0] == op.index
+            yield Fate.NEEDED if not is_element else Fate.RECORDED if container.name == "dict" else container
+            return
+        is_value = container.args.index(op.index) % 2 == (container.kind == Is.DICT)
+        if container.kind == Is.SET_INDEX:
+            is_value = container.args[2] == op.index
+        key = container.arg(container.args.index(op.index) - 1)
+        if is_value and self._analysis.values.of(key).kind == Kind.TEXT:
+            yield Fate.RECORDED
+        else:
+            yield Fate.NEEDED
+
+    def _in_sequence(self, sequence: Op, op: Op) -> Iterator[Op | Fate]:
+        """Follow the one position, where the tuple is returned and taken apart again."""
+        position = sequence.args.index(op.index)
+        if not any(user.kind == Is.RETURN for user in sequence.users):
+            yield sequence
+            return
+        for holder in self._analysis.flow.destinations(sequence):
+            for user in holder.users:
+                is_index = user.kind == Is.INDEX and user.arg(1).name == position
+                if is_index or (user.kind == Is.UNPACK and user.name == position):
+                    yield user
+
+    def is_kept(self, op: Op) -> bool:
+        """Whether an object is put into a collection, so that each round's one stays in use."""
+        flow = self._analysis.flow
+
+        def step(current: Op) -> Iterator[Op]:
+            yield from (d for d in flow.destinations(current) if d.kind != Is.PARAM)
+            for user in current.users:
+                if user.kind in (Is.TUPLE, Is.DICT, Is.LIST):
+                    yield user
+                elif user.kind == Is.ATTR and user.name in ("to", "eval", "cuda", "half"):
+                    yield from user.users
+                elif user.kind == Is.SET_ATTR and current.function.name == "__init__":
+                    yield from (site.op for site in self._analysis.calls.callers(current.function))
+
+        return any(
+            (user.kind == Is.SET_INDEX and user.args[2] == holder.index)
+            or (user.kind == Is.COMPREHENSION and user.args[0] == holder.index)
+            or (user.method in ("append", "add_module") and user.args[0] != holder.index)
+            or (user.kind == Is.CALL and user.arg(0).spelling == "setattr")
+            for holder in closure([op], step)
+            for user in holder.users
+        )

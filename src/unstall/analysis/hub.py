@@ -1,0 +1,48 @@
+"""The parts of the analysis, which ask each other questions on demand."""
+
+from __future__ import annotations
+
+from unstall.analysis.calls import Calls
+from unstall.analysis.classes import Classes
+from unstall.analysis.containers import Containers
+from unstall.analysis.directives import Directives
+from unstall.analysis.fate import Fates
+from unstall.analysis.flow import Flow
+from unstall.analysis.guards import Guards
+from unstall.analysis.heat import Heat
+from unstall.analysis.imports import Imports
+from unstall.analysis.loops import Loops
+from unstall.analysis.members import Members
+from unstall.analysis.program import Program
+from unstall.analysis.references import References
+from unstall.analysis.results import Results
+from unstall.analysis.values import Values
+from unstall.frameworks.facts import Facts
+
+
+class Analysis:
+    def __init__(self, program: Program, facts: Facts) -> None:
+        self.program = program
+        self.facts = facts
+        self.directives = Directives()
+
+        # Link
+        self.imports = Imports(self)
+        self.classes = Classes(self)
+        self.members = Members(self)
+        self.calls = Calls(self)
+        self.references = References(self)
+
+        # Values
+        self.containers = Containers(self)
+        self.results = Results(self)
+        self.values = Values(self)
+        self.flow = Flow(self)
+
+        # Heat
+        self.guards = Guards(self)
+        self.loops = Loops(self)
+        self.heat = Heat(self)
+
+        # Avoidability
+        self.fates = Fates(self)

@@ -1,0 +1,281 @@
+"""What a loop is for, judged by what it runs over and by what its body does."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from enum import Enum, auto
+from typing import TYPE_CHECKING, NamedTuple
+
+from unstall.analysis.flow import closure
+from unstall.analysis.guards import Guard, expression
+from unstall.analysis.ir import Decides, In, Is, Op, Region
+from unstall.analysis.lattice import Kind
+from unstall.analysis.program import Function
+from unstall.analysis.words import words, words_of
+from unstall.frameworks.schema import Trait
+
+if TYPE_CHECKING:
+    from unstall.analysis.hub import Analysis
+
+
+class Pace(Enum):
+    FIXED = auto()  # a few rounds that the code spells out, or retries
+    PARTS = auto()  # a model's layers, parameters or devices; a dict's entries
+    POLL = auto()
+    EPOCH = auto()  # or fold, shard, trial: each round is a long job
+    ITEM = auto()  # data of unknown length, with no sign of a model at work
+    STEP = auto()
+
+
+class Loop(NamedTuple):
+    function: Function
+    region: Region
+
+    @property
+    def subject(self) -> Op:
+        return self.function.ops[self.region.subject]
+
+    def holds(self, op: Op) -> bool:
+        return op.function is self.function and self.region.holds(op)
+
+
+class Work(NamedTuple):
+    """What a body does each time that it runs, calls included."""
+
+    traits: frozenset[Trait] = frozenset()
+    """Of every call that it can reach, however deep in loops and branches."""
+    optimises: bool = False
+    runs_model: bool = False
+    always_loops_over_steps: bool = False
+    can_loop_over_steps: bool = False
+
+
+_SHORT = 8
+_DEEPEST_CALL = 4
+_EPOCH_WORDS = {"epoch", "ep", "fold", "shard", "trial", "seed", "episode", "experiment", "round"}
+_STEP_WORDS = {"batch", "minibatch", "loader", "dataloader"}
+_COUNTED_STEP_WORDS = {"step", "iter", "iteration"}
+_PART_WORDS = {
+    *("layer", "block", "head", "stage", "level", "expert", "module", "branch", "scale", "depth"),
+    *("device", "gpu", "ctx", "tower", "rank", "param", "parameter", "var", "variable", "weight"),
+    *("callback", "hook", "metric", "optimizer", "dim", "axis", "channel", "lvl", "unit"),
+}
+_RETRY_WORDS = {"attempt", "retry", "retries", "tries"}
+_VIEWS = {"builtins.enumerate", "builtins.zip", "builtins.range", "builtins.len"}
+
+
+class Loops:
+    def __init__(self, analysis: Analysis) -> None:
+        self._analysis = analysis
+        self._paces: dict[Region, Pace] = {}
+        self._work: dict[Region, Work] = {}
+        self._depth = 0
+
+    def around(self, op: Op) -> list[Loop]:
+        return [Loop(op.function, region) for region in op.function.loops_around(op)]
+
+    def pace(self, loop: Loop) -> Pace:
+        if loop.region not in self._paces:
+            self._paces[loop.region] = Pace.ITEM  # recursion
+            hint = self._analysis.directives.heat(loop.function.module, loop.region.line)
+            if hint is None:
+                self._paces[loop.region] = self._judge(loop)
+            else:
+                self._paces[loop.region] = Pace.STEP if hint else Pace.FIXED
+        return self._paces[loop.region]
+
+    def unit(self, loop: Loop) -> str:
+        """What one round stands for, in a message."""
+        pace, named = self.pace(loop), self._names(loop)
+        if pace == Pace.STEP:
+            return "batch" if named & _STEP_WORDS or self._is_over_loader(loop) else "step"
+        if pace == Pace.EPOCH:
+            spelled = sorted(named & (_EPOCH_WORDS - {"ep"}))
+            return spelled[0] if spelled else "round of an outer loop"
+        return "poll" if pace == Pace.POLL else "item"
+
+    def work(self, loop: Loop) -> Work:
+        return self._work_in(loop.function, loop.region)
+
+    def iterables(self, loop: Loop) -> list[Op]:
+        """What the loop runs over, and what that is a view or a count of."""
+        if loop.region.kind == In.WHILE:
+            return []
+        return list(closure([loop.subject.arg(0)], self._underneath))
+
+    def _underneath(self, op: Op) -> list[Op]:
+        calls = self._analysis.calls
+        if op.kind == Is.CALL:
+            name = calls.name(op)
+            if name in _VIEWS or name.endswith(".trange"):
+                return op.positional
+            if Trait.ITERATES_ARGUMENT in calls.traits(op):
+                return op.positional[:1]
+            if op.receiver and op.method in ("items", "keys", "values"):
+                return [op.receiver]
+        if op.kind == Is.INDEX and op.arg(1).kind == Is.SLICE:
+            return [op.arg(0)]
+        if op.kind in (Is.PHI, Is.CARRY, Is.ENTER, Is.BINARY, Is.STAR):
+            return op.operands
+        return self._analysis.flow.sources(op) if op.kind in (Is.NAME, Is.IMPORT) else []
+
+    def _judge(self, loop: Loop) -> Pace:
+        if loop.region.exit or self._is_retry(loop):
+            return Pace.FIXED
+        if self._is_over_loader(loop):
+            return Pace.STEP
+        named, work = self._names(loop), self.work(loop)
+        if named & _STEP_WORDS and not self._own_names(loop) & _EPOCH_WORDS:
+            return Pace.FIXED if self.is_short(loop) else Pace.STEP
+        counts_steps = bool(named & _COUNTED_STEP_WORDS)
+        if self._own_names(loop) & _EPOCH_WORDS or (named & _EPOCH_WORDS and not counts_steps):
+            return Pace.EPOCH
+        if self._sleeps(loop) and not work.optimises:
+            return Pace.POLL
+        is_step = work.optimises or (work.runs_model and counts_steps)
+        if not is_step and (
+            work.always_loops_over_steps or (work.can_loop_over_steps and not work.runs_model)
+        ):
+            return Pace.EPOCH
+        if self.is_short(loop):
+            return Pace.FIXED
+        if self._is_over_parts(loop, named):
+            return Pace.PARTS
+        return Pace.STEP if is_step or work.runs_model else Pace.ITEM
+
+    def _own_names(self, loop: Loop) -> frozenset[str]:
+        if loop.region.kind == In.WHILE:
+            return frozenset()
+        element = loop.subject
+        targets = [element, *(user for user in element.users if user.kind == Is.UNPACK)]
+        return frozenset().union(*(words(target.label) for target in targets))
+
+    def _names(self, loop: Loop) -> frozenset[str]:
+        if loop.region.kind == In.WHILE:
+            return frozenset().union(*map(words_of, expression(loop.subject))) - _STEP_WORDS
+        iterables = self.iterables(loop)
+        named = frozenset().union(*map(words_of, iterables))
+        own = self._own_names(loop)
+        divides = any(self._divides(op) for op in iterables)
+        counts = "batches" in named or bool(named & {"num", "n", "total", "nb"})
+        if not (divides or counts):
+            # `for sample in batch` and `range(batch_size)` walk the samples of one batch.
+            named -= {"batch", "minibatch"}
+            if any(op.arg(0).spelling == "range" for op in iterables if op.kind == Is.CALL):
+                own -= {"batch", "minibatch"}
+        return own | named
+
+    def _divides(self, op: Op) -> bool:
+        if op.kind == Is.CALL:
+            return len(op.positional) == 3 and op.arg(0).spelling.endswith("range")
+        return op.kind == Is.BINARY and op.name in ("/", "//")
+
+    def _is_over_loader(self, loop: Loop) -> bool:
+        values, results = self._analysis.values, self._analysis.results
+        return any(results.is_a(values.of(op), Trait.LOADER) for op in self.iterables(loop))
+
+    def is_short(self, loop: Loop) -> bool:
+        """Whether the code spells out the rounds, and there are few."""
+        leaves = [op for op in self.iterables(loop) if not self._underneath(op)]
+        return bool(leaves) and all(map(self._is_few, leaves))
+
+    def _is_few(self, op: Op) -> bool:
+        if op.kind == Is.CONST:
+            return isinstance(op.name, str) or op.name is None or op.name <= _SHORT
+        if op.kind in (Is.LIST, Is.TUPLE, Is.SET, Is.DICT):
+            is_spelled = 0 < op.name <= 2 * _SHORT and all(p.kind != Is.STAR for p in op.operands)
+            return bool(is_spelled and not self._analysis.containers.changes(op))
+        return False
+
+    def _is_over_parts(self, loop: Loop, named: frozenset[str]) -> bool:
+        analysis = self._analysis
+        for op in self.iterables(loop):
+            name = analysis.calls.name(op) if op.kind == Is.CALL else f"?.{op.spelling}"
+            if Trait.LISTS_PARTS in analysis.facts.traits(name) or op.method == "items":
+                return True
+        if loop.region.kind == In.WHILE:
+            return False
+        element = analysis.values.of(loop.subject)
+        is_callable = element.kind in (Kind.FUNCTION, Kind.CLASS)
+        return is_callable or analysis.results.is_a(element, Trait.MODEL) or bool(named & _PART_WORDS)
+
+    def _is_retry(self, loop: Loop) -> bool:
+        return bool(self._own_names(loop) & _RETRY_WORDS) or any(
+            region.kind == In.TRY
+            and loop.function.regions[region.parent] is loop.region
+            and region.exit in (Decides.BREAK, Decides.RETURN)
+            for region in loop.function.regions
+        )
+
+    def _sleeps(self, loop: Loop) -> bool:
+        calls = self._analysis.calls
+        sleeps = loop.function.calls_by_spelling.get("sleep", ())
+        return any(
+            Trait.SLEEPS in calls.traits(call) and self.around(call)[:1] == [loop] for call in sleeps
+        )
+
+    def _work_in(self, function: Function, body: Region) -> Work:
+        if body in self._work:
+            return self._work[body]
+        if self._depth > _DEEPEST_CALL:
+            return Work()
+        self._work[body] = Work()  # recursion
+        self._depth += 1
+        try:
+            parts = list(self._parts_of_work(function, body))
+        finally:
+            self._depth -= 1
+        self._work[body] = Work(
+            frozenset().union(*(part.traits for part in parts)),
+            any(part.optimises for part in parts),
+            any(part.runs_model for part in parts),
+            any(part.always_loops_over_steps for part in parts),
+            any(part.can_loop_over_steps for part in parts),
+        )
+        return self._work[body]
+
+    def _parts_of_work(self, function: Function, body: Region) -> Iterator[Work]:
+        for call in function.calls:
+            if body.holds(call):
+                work = self._of_call(call)
+                if any(work[1:]):
+                    yield self._as_seen_from(body, call, work)
+                elif work.traits:
+                    yield work
+
+    def _of_call(self, call: Op) -> Work:
+        calls = self._analysis.calls
+        traits, callee = calls.traits(call), calls.callee(call)
+        if calls.runs_model(call):
+            return Work(traits, runs_model=callee.name != "keras.Layer")
+        if callee.compiled_by:
+            return Work(traits, runs_model=True)
+        if Trait.OPTIMISES in traits:
+            return Work(traits, optimises=True)
+        if Trait.RUNS_SESSION in traits or Trait.RUNS_MODEL in traits or self._feeds(call):
+            return Work(traits, runs_model=True)
+        inner = [self._work_in(f, f.regions[0]) for f in calls.targets(call)[:3]]
+        busiest = max(inner, key=lambda work: work[1:], default=Work())
+        return busiest._replace(traits=traits.union(*(work.traits for work in inner)))
+
+    def _feeds(self, call: Op) -> bool:
+        return "feed_dict" in call.name
+
+    def _as_seen_from(self, body: Region, call: Op, work: Work) -> Work:
+        """Work behind an interval is no part of a round, and work in an inner loop is that loop's."""
+        function = call.function
+        for region in function.around(call):
+            if region is body:
+                break
+            if region.kind in In.LOOPS:
+                if self.pace(Loop(function, region)) in (Pace.STEP, Pace.EPOCH):
+                    work = Work(work.traits, always_loops_over_steps=True, can_loop_over_steps=True)
+            elif region.kind in (*In.BRANCHES, In.FAILURE):
+                guard = self._analysis.guards.of(function, region)
+                if guard.value > Guard.INTERVAL.value:
+                    return Work(work.traits)
+                if guard == Guard.INTERVAL:
+                    work = Work(work.traits, optimises=work.optimises)
+                elif not region.implied:
+                    work = work._replace(always_loops_over_steps=False)
+        return work

@@ -1,0 +1,1 @@
+"""Turns one file's syntax tree into operations. The result depends on that file alone."""

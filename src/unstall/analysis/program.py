@@ -1,0 +1,304 @@
+"""A project's modules, classes and functions. Bodies are decoded on first use."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
+from pathlib import Path
+
+import msgspec
+
+from unstall.analysis.ir import Body, ClassHead, In, Is, LoweredFile, Op, Region
+
+_decode_body = msgspec.msgpack.Decoder(Body).decode
+_TEST_FOLDERS = {"test", "testing", "tests", "unittest", "unittests"}
+
+
+class Function:
+    """A function, a lambda or a file's top level."""
+
+    def __init__(self, module: Module, number: int) -> None:
+        self.module = module
+        self.number = number
+        self.head = module.lowered.functions[number]
+        self.name = self.head.name
+
+    def __repr__(self) -> str:
+        return f"<function {self.qualified_name}>"
+
+    @cached_property
+    def body(self) -> Body:
+        body = _decode_body(self.head.body)
+        for index, op in enumerate(body.ops):
+            op.index = index
+            op.function = self
+        return body
+
+    @cached_property
+    def ops(self) -> list[Op]:
+        return self.body.ops
+
+    @cached_property
+    def regions(self) -> list[Region]:
+        return self.body.regions
+
+    @property
+    def parent(self) -> Function | None:
+        return self.module.function(self.head.parent) if self.number else None
+
+    @property
+    def owner(self) -> Class | None:
+        return self.module.cls(self.head.owner) if self.head.owner >= 0 else None
+
+    @property
+    def closure(self) -> Op | None:
+        """The operation that creates this function."""
+        return self.parent.ops[self.head.closure] if self.parent else None
+
+    @cached_property
+    def scope(self) -> str:
+        """The dotted name within its file."""
+        outer = self.owner or self.parent
+        return f"{outer.scope}.{self.name}" if outer and outer.scope else self.name
+
+    @property
+    def qualified_name(self) -> str:
+        return f"{self.module.name}.{self.scope}"
+
+    @cached_property
+    def parameters(self) -> list[Op]:
+        count = next((op.index for op in self.ops if op.kind != Is.PARAM), len(self.ops))
+        return self.ops[:count]
+
+    @cached_property
+    def calls(self) -> list[Op]:
+        return self.of_kind(Is.CALL)
+
+    @cached_property
+    def calls_by_spelling(self) -> Mapping[str, list[Op]]:
+        calls = defaultdict(list)
+        for call in self.calls:
+            calls[self.ops[call.args[0]].spelling].append(call)
+        return calls
+
+    @cached_property
+    def results(self) -> list[Op]:
+        """The values that it returns, or yields if it is a generator."""
+        kind = Is.YIELD if self.head.is_generator else Is.RETURN
+        return [op.arg(0) for op in self.of_kind(kind) if op.args]
+
+    @cached_property
+    def loops(self) -> list[Region]:
+        return [region for region in self.regions if region.kind in In.LOOPS]
+
+    def of_kind(self, kind: int) -> list[Op]:
+        return [op for op in self.ops if op.kind == kind]
+
+    def inside(self, region: Region) -> list[Op]:
+        return self.ops[region.start : region.end]
+
+    def around(self, op: Op) -> Iterator[Region]:
+        """The regions that hold an operation, innermost first."""
+        region = self.regions[op.region]
+        while region.parent >= 0:
+            yield region
+            region = self.regions[region.parent]
+
+    def loops_around(self, op: Op) -> list[Region]:
+        return [region for region in self.around(op) if region.kind in In.LOOPS]
+
+    def users(self, op: Op) -> list[Op]:
+        return self._users.get(op.index, [])
+
+    @cached_property
+    def _users(self) -> dict[int, list[Op]]:
+        users: dict[int, list[Op]] = {}
+        for op in self.ops:
+            for operand in op.args:
+                if operand in users:
+                    users[operand].append(op)
+                else:
+                    users[operand] = [op]
+        return users
+
+    @cached_property
+    def is_test(self) -> bool:
+        outermost = self.scope.partition(".")[0]
+        is_test_class = outermost.startswith("Test") and self.name.startswith("test")
+        return self.module.is_test or is_test_class
+
+
+class Class:
+    def __init__(self, module: Module, number: int) -> None:
+        self.module = module
+        self.number = number
+        self.head: ClassHead = module.lowered.classes[number]
+        self.name = self.head.name
+
+    def __repr__(self) -> str:
+        return f"<class {self.qualified_name}>"
+
+    @property
+    def function(self) -> Function:
+        """Where the class statement runs."""
+        return self.module.function(self.head.function)
+
+    @property
+    def op(self) -> Op:
+        return self.function.ops[self.head.op]
+
+    @property
+    def scope(self) -> str:
+        return f"{self.function.scope}.{self.name}".lstrip(".")
+
+    @property
+    def qualified_name(self) -> str:
+        return f"{self.module.name}.{self.scope}"
+
+    def member(self, name: str) -> Op | None:
+        """What the class's own body binds to this name."""
+        index = self.function.body.members[self.number].get(name)
+        return None if index is None else self.function.ops[index]
+
+
+class Module:
+    def __init__(self, path: Path, location: str, name: str, lowered: LoweredFile) -> None:
+        self.path = path
+        self.location = location
+        """Its path from the project's root, without the suffix or a final `__init__`."""
+        self.name = name
+        self.lowered = lowered
+        self.is_package = path.stem == "__init__"
+        self.directory = location if self.is_package else location.rpartition("/")[0]
+        self._functions: dict[int, Function] = {}
+        self._classes: dict[int, Class] = {}
+
+    def function(self, number: int) -> Function:
+        if number not in self._functions:
+            self._functions[number] = Function(self, number)
+        return self._functions[number]
+
+    def cls(self, number: int) -> Class:
+        if number not in self._classes:
+            self._classes[number] = Class(self, number)
+        return self._classes[number]
+
+    @property
+    def top(self) -> Function:
+        return self.function(0)
+
+    def mentioning(self, name: str) -> list[Function]:
+        return [self.function(number) for number in self.lowered.mentions.get(name, ())]
+
+    @cached_property
+    def is_test(self) -> bool:
+        stem = self.path.stem
+        is_named_so = stem.startswith("test_") or stem.endswith(("_test", "_tests"))
+        # An evaluation script is often called test_something too, but it has no test runner.
+        has_runner = not {"pytest", "unittest", "absl"}.isdisjoint(self.lowered.imported_roots)
+        has_cases = any(
+            head.name.startswith("test") and head.name != "test" for head in self.lowered.functions
+        )
+        is_script = "__name__" in self.lowered.mentions and "TestCase" not in self.lowered.mentions
+        return (
+            stem == "conftest"
+            or not _TEST_FOLDERS.isdisjoint(self.directory.split("/"))
+            or (is_named_so and (has_runner or (has_cases and not is_script)))
+        )
+
+
+class Program:
+    def __init__(self, root: Path, files: Mapping[Path, LoweredFile]) -> None:
+        self.root = root
+        relative = {path: _relative(path, root) for path in sorted(files)}
+        self.packages = {
+            name.rpartition("/")[0] for path, name in relative.items() if path.stem == "__init__"
+        }
+        self.modules = [self._module(path, name, files[path]) for path, name in relative.items()]
+        self._mentioning: dict[str, list[Module]] = {}
+
+    def _module(self, path: Path, relative: str, lowered: LoweredFile) -> Module:
+        directory = relative.rpartition("/")[0]
+        is_package = path.stem == "__init__"
+        location = directory if is_package else f"{directory}/{path.stem}".lstrip("/")
+        parts = [] if is_package else [path.stem]
+        while directory in self.packages:
+            parent, _, last = directory.rpartition("/")
+            parts.append(last or self.root.name)
+            if not directory:
+                break
+            directory = parent
+        return Module(path, location, ".".join(reversed(parts)), lowered)
+
+    @cached_property
+    def imported_roots(self) -> frozenset[str]:
+        """The top-level packages that any file imports, or is part of."""
+        return frozenset(
+            root
+            for module in self.modules
+            for root in (*module.lowered.imported_roots, module.name.partition(".")[0])
+        )
+
+    @cached_property
+    def _aliases(self) -> Mapping[str, list[str]]:
+        aliases = defaultdict(list)
+        for module in self.modules:
+            for original, new in module.lowered.aliases:
+                aliases[original].append(new)
+        return aliases
+
+    def spellings(self, names: Iterable[str]) -> list[str]:
+        """These names, and those that imports and assignments rename them to."""
+        found = dict.fromkeys(names)
+        for name in list(found):
+            found.update(dict.fromkeys(self._aliases.get(name, ())))
+        return list(found)
+
+    def modules_mentioning(self, name: str) -> list[Module]:
+        if name not in self._mentioning:
+            self._mentioning[name] = [m for m in self.modules if name in m.lowered.mentions]
+        return self._mentioning[name]
+
+    def mentioning(self, *names: str) -> list[Function]:
+        """The functions that use any of these names or marks. No body is decoded for this."""
+        return list(
+            dict.fromkeys(
+                function
+                for name in names
+                for module in self.modules_mentioning(name)
+                for function in module.mentioning(name)
+            )
+        )
+
+    @cached_property
+    def _by_name(self) -> Mapping[str, list[tuple[Module, int]]]:
+        functions = defaultdict(list)
+        for module in self.modules:
+            for number, head in enumerate(module.lowered.functions):
+                functions[head.name].append((module, number))
+        return functions
+
+    def functions_named(self, name: str) -> list[Function]:
+        return [module.function(number) for module, number in self._by_name.get(name, ())]
+
+    @cached_property
+    def _by_base(self) -> Mapping[str, list[tuple[Module, int]]]:
+        classes = defaultdict(list)
+        for module in self.modules:
+            for number, head in enumerate(module.lowered.classes):
+                for spelling in head.base_spellings:
+                    classes[spelling].append((module, number))
+        return classes
+
+    def classes_with_base_spelled(self, name: str) -> list[Class]:
+        return [
+            module.cls(number)
+            for spelling in self.spellings([name])
+            for module, number in self._by_base.get(spelling, ())
+        ]
+
+
+def _relative(path: Path, root: Path) -> str:
+    text, prefix = path.as_posix(), root.as_posix().rstrip("/") + "/"
+    return text.removeprefix(prefix).lstrip("/")

@@ -1,0 +1,131 @@
+"""The vocabulary in which a framework's facts are declared.
+
+A fact is keyed by a qualified name, or by one of these patterns:
+
+    package.**.name     that name anywhere under the package
+    **.name             that name on anything that the project does not define
+    module.<function>   any lower-case name directly in the module, or method of the type
+    module.<class>      any capitalised name directly in the module
+
+A method is named after its type: `tensorflow.Session.run`, `torch.Tensor.item`, `list.index`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from enum import Enum, auto
+from typing import NamedTuple
+
+
+class Trait(Enum):
+    """What a call does, or what a type is."""
+
+    # Types
+    MODEL = auto()
+    LOADER = auto()  # iterating it gives batches
+    DATASET = auto()
+    SESSION = auto()
+
+    # Costs
+    OPENS_SESSION = auto()
+    ADDS_GRAPH_OP = auto()
+    ADDS_STATE_OP = auto()  # assignments, savers and initialisers: graph ops that are found by name
+    LOADS_MODEL = auto()
+    COMPILES = auto()
+    TRACES_CALLBACK = auto()  # compiles the function that it is given, anew for each new function
+    PREDICTS_DATASET = auto()
+    READS_DEVICE = auto()
+    WAITS_FOR_SHAPE = auto()
+    FLUSHES_DEVICE = auto()
+    SAVES = auto()
+    FLUSHES_SUMMARY = auto()
+    JOINS_SEQUENCE = auto()  # copies a sequence of arrays into one
+    JOINS_PAIR = auto()  # copies its first two arguments, or receiver and argument, into one
+    MAKES_SPARSE = auto()
+    MAKES_SQUARE = auto()  # a dense n x n array from n, or from n values
+    FILLS = auto()  # a new array from a shape
+    CONVERTS = auto()  # a new tensor or array with the content of its first argument
+    UPLOADS = auto()
+    INITIALISES_DEVICES = auto()
+    CONFIGURES_DEVICES = auto()
+    DEVICE_OPTIONS = auto()  # an options object that configures devices when a session gets it
+    CHEAP = auto()  # an exception to a pattern that would call it costly
+
+    # Evidence
+    OPTIMISES = auto()
+    RUNS_SESSION = auto()
+    RUNS_MODEL = auto()
+    RESETS_GRAPH = auto()
+    FORCES_GRAPH_MODE = auto()
+    FORCES_EAGER_MODE = auto()
+    BACKPROPAGATES = auto()
+    DETACHES = auto()
+    DISABLES_GRAD = auto()
+    ENABLES_GRAD = auto()
+    READS_FILE = auto()
+    LISTS_FILES = auto()
+    LISTS_PARTS = auto()  # a model's layers, parameters or devices
+    DECODES = auto()
+    ELEMENTWISE = auto()
+    RANDOM = auto()
+    SLEEPS = auto()
+    READS_CLOCK = auto()
+    LOGS = auto()
+    MEMOISES = auto()
+    ROUTES = auto()  # a decorator that serves web requests with the function
+    WRAPS = auto()  # gives back its first argument, as far as the analysis cares
+    ITERATES_ARGUMENT = auto()  # yields the elements of its first argument
+    MAPS = auto()  # calls its first argument once for each element of its second
+    SUBMITS = auto()  # sends its arguments to another process
+
+
+class Hook(NamedTuple):
+    """Methods that a framework calls over and over, on subclasses of its own classes."""
+
+    bases: Sequence[str]
+    methods: Sequence[str]
+    unit: str = "step"
+    """What one call stands for: a step, a forward pass, a sample, an epoch..."""
+    receives: str = ""
+    """The tensor type of its untyped arguments, if they are on the device."""
+
+
+class Embeds(NamedTuple):
+    """An argument that a call copies into something serialised."""
+
+    position: int | None
+    keywords: Sequence[str]
+    into: str
+
+
+class Framework(NamedTuple):
+    name: str
+    roots: Sequence[str]
+    """Its top-level packages. A script that happens to share such a name never stands for one."""
+    aliases: Mapping[str, str] = {}
+    """Other spellings of a module or name, and the one that the facts use."""
+    tensor: str = ""
+    """Its tensor type."""
+    tensor_methods: Sequence[str] = ()
+    """Methods that only its tensors have, so that calling one shows what the receiver is."""
+    starts_on_host: bool = False
+    """A new tensor is on the host unless a device is named."""
+    loads_to_device: bool = False
+    """Its loaders give batches that are already on the device."""
+    returns: Mapping[str, Sequence[str]] = {}
+    """A type, and the calls and attributes that give it. "" stands for unknown."""
+    traits: Mapping[Trait, Sequence[str]] = {}
+    hooks: Sequence[Hook] = ()
+    callbacks: Mapping[str, str] = {}
+    """Keywords that take a function to be called over and over, and what one call stands for."""
+    embeds: Mapping[str, Embeds] = {}
+
+
+HOST_TENSOR = "<host tensor>"
+DEVICE_TENSOR = "<device tensor>"
+RECEIVER = "<receiver>"
+
+
+def under(prefix: str, names: str) -> list[str]:
+    """`under("torch", "cat stack")` is `["torch.cat", "torch.stack"]`."""
+    return [f"{prefix}.{name}" for name in names.split()]
