@@ -5,7 +5,6 @@ tree-sitter's grammar accepts all these dialects at once, so it finds the spans 
 
 from __future__ import annotations
 
-import ast
 import re
 from collections.abc import Callable, Iterator
 from functools import cache
@@ -14,13 +13,15 @@ import tree_sitter_python
 from tree_sitter import Language, Node, Parser
 
 from unstall.source.draft import Edit
+from unstall.source.native import parse_natively
 from unstall.source.stand_ins import FORMATTED_STRING
 
 _Rewrite = Callable[[Node], Iterator[Edit]]
 
 _LAZY_IMPORT = re.compile(rb"^[ \t]*(lazy[ \t]+)(?:import|from)[ \t]", re.MULTILINE)
-_KEYWORD_AS_NAME = re.compile(rb"(?:async|await|nonlocal)(?=[ \t]*[=,.):])")
 _NEWER_KEYWORDS = (b"async", b"await", b"nonlocal")
+_FOLLOWS_A_NAME = re.compile(rb"[ \t]*[=,.):]")
+_BARE_OPERAND = re.compile(rb"[ \t]+(?!(?:and|for|if|in|is|or)\b)[\w'\"]")
 
 
 def dialect_edits(code: bytes) -> list[Edit]:
@@ -28,13 +29,22 @@ def dialect_edits(code: bytes) -> list[Edit]:
     pending = [_parser().parse(code).root_node]
     while pending:
         node = pending.pop()
-        kind = node.type
-        if rewrite := _REWRITES.get(kind):
+        if rewrite := _REWRITES.get(node.type):
             edits += rewrite(node)
-        elif kind in ("async", "await") and _KEYWORD_AS_NAME.match(code, node.start_byte):
-            edits.append(_after(node, b"_"))
-        pending += reversed(node.children)
-    return edits
+        elif node.child_count == 0:
+            edits += _word(node, code)
+        children = node.children
+        if node.type == "concatenated_string":
+            # Its literals are rewritten together.
+            children = [part for literal in children for part in literal.children]
+        pending += reversed(children)
+    # New text opens with a space to part it from a keyword, but indentation must not grow.
+    return [
+        edit
+        if code[edit.start - 1 : edit.start].strip()
+        else edit._replace(text=edit.text.lstrip(b" "))
+        for edit in edits
+    ]
 
 
 @cache
@@ -68,7 +78,7 @@ def _operands(node: Node) -> list[Node]:
 
 def _is_expression(code: bytes) -> bool:
     try:
-        ast.parse(b"(" + code + b"\n)", mode="eval")
+        parse_natively(f"({code.decode(errors='replace')}\n)")
     except (SyntaxError, ValueError):
         return False
     return True
@@ -76,7 +86,9 @@ def _is_expression(code: bytes) -> bool:
 
 def _print_or_exec(node: Node) -> Iterator[Edit]:
     keyword, *rest = _parts(node)
-    if not rest or (_text(rest[0]).startswith(b"(") and _is_expression(_text(node))):
+    if node.has_error or not rest:
+        return
+    if _text(rest[0]).startswith(b"(") and _is_expression(_text(node)):
         return
     yield _after(keyword, b"(")
     for part in rest:
@@ -120,9 +132,21 @@ def _integer(node: Node) -> Iterator[Edit]:
         yield _replace(node, digits)
 
 
-def _identifier(node: Node) -> Iterator[Edit]:
-    if node.end_byte - node.start_byte in (5, 8) and _text(node) in _NEWER_KEYWORDS:
-        yield _after(node, b"_")
+def _word(node: Node, code: bytes) -> Iterator[Edit]:
+    """Words that are keywords in one dialect and names in another, where the grammar can slip."""
+    start, end = node.byte_range
+    word = code[start:end]
+    if node.type == "string_content":
+        return
+    if word in _NEWER_KEYWORDS:
+        is_attribute = code[start - 1 : start] == b"."
+        if node.type == "identifier" or is_attribute or _FOLLOWS_A_NAME.match(code, end):
+            yield _after(node, b"_")
+    elif word == b"exec" and _BARE_OPERAND.match(code, end):
+        statement = node.parent
+        if node.type == "identifier" or statement is None or statement.has_error:
+            # The operands' end is unknown, but as items of a tuple their calls still count.
+            yield _after(node, b",")
 
 
 def _not_equal(node: Node) -> Iterator[Edit]:
@@ -174,11 +198,13 @@ def _type_alias(node: Node) -> Iterator[Edit]:
 
 
 def _star_in_annotation(node: Node) -> Iterator[Edit]:
-    is_annotation = node.type == "splat_type" or (
-        node.parent is not None and node.parent.type in ("subscript", "type")
-    )
-    if is_annotation and node.children:
-        yield _replace(node.children[0])
+    yield _replace(node.children[0])
+
+
+def _star_in_subscript(node: Node) -> Iterator[Edit]:
+    for index in node.children_by_field_name("subscript"):
+        if _text(index).startswith(b"*"):
+            yield Edit(index.start_byte, index.start_byte + 1)
 
 
 def _string(node: Node) -> Iterator[Edit]:
@@ -188,9 +214,7 @@ def _string(node: Node) -> Iterator[Edit]:
             yield Edit(node.start_byte, node.start_byte + 1, b" repr(")
             yield Edit(node.end_byte - 1, node.end_byte, b")")
         return
-    if node.parent is not None and node.parent.type == "concatenated_string":
-        return
-    is_plain = text[:1] in (b"'", b'"') and b"\\" not in text
+    is_plain = node.type == "string" and text[:1] in (b"'", b'"') and b"\\" not in text
     if is_plain or node.has_error or _is_expression(text):
         return
     literals = [node] if node.type == "string" else _operands(node)
@@ -232,14 +256,13 @@ _REWRITES: dict[str, _Rewrite] = {
     "exec_statement": _print_or_exec,
     "for_in_clause": _bare_tuple_in_comprehension,
     "function_definition": _definition,
-    "identifier": _identifier,
     "integer": _integer,
     "lambda_parameters": _tuple_parameters,
-    "list_splat": _star_in_annotation,
     "parameters": _tuple_parameters,
     "print_statement": _print_or_exec,
     "raise_statement": _raise_statement,
     "splat_type": _star_in_annotation,
     "string": _string,
+    "subscript": _star_in_subscript,
     "type_alias_statement": _type_alias,
 }

@@ -7,6 +7,7 @@ tree's columns are moved back, so that they point into the text that the user wr
 from __future__ import annotations
 
 import ast
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -39,13 +40,14 @@ class Draft:
         old = self.code
         pieces: list[bytes] = []
         shifts: dict[int, list[_Shift]] = {}
-        done, line = 0, 1
+        done, line, column = 0, 1, 0
         for edit in sorted(edits, key=lambda edit: (edit.start, edit.end)):
             if edit.start < done:
                 continue
-            line += old.count(b"\n", done, edit.start)
-            pieces += (old[done : edit.start], edit.text)
-            column = edit.start - old.rfind(b"\n", 0, edit.start) - 1
+            kept = old[done : edit.start]
+            pieces += (kept, edit.text)
+            line += kept.count(b"\n")
+            column = len(kept.rpartition(b"\n")[2]) + (0 if b"\n" in kept else column)
             length = len(edit.text)
             for index, removed in enumerate(old[edit.start : edit.end].split(b"\n")):
                 if index:
@@ -54,7 +56,7 @@ class Draft:
                 on_line = shifts.setdefault(line, [])
                 start = column + (on_line[-1].end - on_line[-1].old_end if on_line else 0)
                 on_line.append(_Shift(start, start + length, column, column + len(removed)))
-            done = edit.end
+            done, column = edit.end, shifts[line][-1].old_end
         self.code = b"".join([*pieces, old[done:]])
         for number, on_line in shifts.items():
             self._rounds.setdefault(number, []).append(on_line)
@@ -78,9 +80,10 @@ class Draft:
 
 def _undo(shifts: list[_Shift], column: int, *, is_end: bool) -> int:
     """A node that starts or ends inside new text takes in all of the text that it replaced."""
-    for shift in reversed(shifts):
-        if is_end and column > shift.start:
-            return shift.old_end + max(column - shift.end, 0)
-        if not is_end and column >= shift.start:
-            return shift.old_start if column < shift.end else shift.old_end + column - shift.end
-    return column
+    count = (bisect_left if is_end else bisect_right)(shifts, column, key=lambda shift: shift.start)
+    if count == 0:
+        return column
+    shift = shifts[count - 1]
+    if column < shift.end:
+        return shift.old_end if is_end else shift.old_start
+    return shift.old_end + column - shift.end

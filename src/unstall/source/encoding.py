@@ -63,7 +63,8 @@ def _encoding_of(data: bytes) -> str:
     name = declared[1].decode()
     try:
         # The declaration was just read as ASCII, so an encoding that disagrees is not the file's.
-        if declared[1].decode(name) == name:
+        # The escape codecs would turn a `\n` in a string into a line break.
+        if declared[1].decode(name) == name and "escape" not in name:
             return codecs.lookup(name).name
     except (LookupError, ValueError):
         pass

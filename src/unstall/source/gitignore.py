@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from unstall.source.read import Unreadable, decode, read_bytes
 
@@ -11,10 +12,18 @@ if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
 
 
+class _Layer(NamedTuple):
+    """One directory's patterns. They are kept apart by kind, since pathspec misreads `!*/`."""
+
+    prefix_length: int
+    for_files: GitIgnoreSpec
+    for_directories: GitIgnoreSpec
+
+
 class GitIgnores:
     """An immutable stack of ignore files, in which the deepest that has an opinion wins."""
 
-    def __init__(self, layers: tuple[tuple[int, GitIgnoreSpec], ...] = ()) -> None:
+    def __init__(self, layers: tuple[_Layer, ...] = ()) -> None:
         self._layers = layers
 
     def entering(self, directory: Path, names: set[str] | None = None) -> GitIgnores:
@@ -28,14 +37,18 @@ class GitIgnores:
         if names is None or ".gitignore" in names:
             files.append(directory / ".gitignore")
         if patterns := [pattern for file in files for pattern in _patterns(file)]:
-            prefix_length = len(directory.as_posix().rstrip("/")) + 1
-            layers = ((prefix_length, _compile(patterns)), *layers)
+            layer = _Layer(
+                len(directory.as_posix().rstrip("/")) + 1,
+                _compile([pattern for pattern in patterns if not pattern.endswith("/")]),
+                _compile([pattern.removesuffix("/") for pattern in patterns]),
+            )
+            layers = (layer, *layers)
         return GitIgnores(layers)
 
     def ignores(self, path: Path, *, is_directory: bool) -> bool:
-        text = path.as_posix() + ("/" if is_directory else "")
-        for prefix_length, spec in self._layers:
-            is_ignored = spec.check_file(text[prefix_length:]).include
+        for layer in self._layers:
+            spec = layer.for_directories if is_directory else layer.for_files
+            is_ignored = spec.check_file(path.as_posix()[layer.prefix_length :]).include
             if is_ignored is not None:
                 return is_ignored
         return False
@@ -46,14 +59,12 @@ def _patterns(file: Path) -> list[str]:
         lines = decode(file.name, read_bytes(file)).lines
     except Unreadable:
         return []
-    patterns = [line for line in lines if line.strip() and not line.startswith("#")]
+    patterns = [line.rstrip(" ") for line in lines if line.strip() and not line.startswith("#")]
     # Git still enters `a` under `a/**`, where a later `!a/keep.py` can count. pathspec would not.
     return [pattern + "/*" if pattern.endswith("/**") else pattern for pattern in patterns]
 
 
 def _compile(patterns: list[str]) -> GitIgnoreSpec:
-    import re
-
     from pathspec import GitIgnoreSpec
 
     try:

@@ -31,6 +31,10 @@ def mend(code: bytes, lines: Sequence[LogicalLine], error: SyntaxError) -> tuple
     if error.msg.startswith("expected an indented block"):
         named = re.search(r"on line (\d+)", error.msg)
         header = next((it for it in lines if named and it.number == int(named[1])), line)
+        following = lines[index + 1] if index + 1 < len(lines) else line
+        if following.indent > header.indent >= line.indent and not HEADER.match(code, line.start):
+            # The body is there, and only its first line, often a docstring, lost its indentation.
+            return line.number, Edit(line.margin, line.start, b" " * following.indent)
         return header.number, Edit(header.end, header.end, b" pass")
     if error.msg.startswith("expected 'except'") and (lone := _lone_try(code, lines)):
         return lone.number, Edit(lone.start, lone.start + len(b"try"), b"if _")

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from unstall.source.encoding import decode_bytes, plain_newlines
 from unstall.source.limits import MAX_CODE_BYTES, MAX_NOTEBOOK_BYTES, check_size
+from unstall.source.native import parse_natively
 from unstall.source.text import Source, Unreadable
 
 __all__ = ["Source", "Unreadable", "decode", "is_notebook", "parse", "read_bytes"]
@@ -61,7 +62,7 @@ def _size_limit(name: str) -> int:
 
 def _parse_script(source: Source) -> ast.Module:
     try:
-        return ast.parse(source.text)
+        return parse_natively(source.text)
     except SyntaxError:
         from unstall.source.repair import parse_repaired
 
@@ -83,7 +84,7 @@ def _parse_notebook(source: Source) -> ast.Module:
 
 def _parse_cell(text: str) -> tuple[ast.Module, list[int]]:
     try:
-        return ast.parse(text), []
+        return parse_natively(text), []
     except SyntaxError:
         from unstall.source.repair import parse_repaired
 

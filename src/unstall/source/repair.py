@@ -14,13 +14,14 @@ from unstall.source.half_typed import mend
 from unstall.source.ipython import is_foreign_cell, magic_edits
 from unstall.source.limits import MAX_BROKEN_STATEMENTS
 from unstall.source.logical_lines import LogicalLine, logical_lines
+from unstall.source.native import parse_natively
 from unstall.source.stand_ins import FORMATTED_STRING, RestoreFormattedStrings
 from unstall.source.text import Unreadable
 
 _NESTING_ERRORS = ("too many nested", "too many levels of indentation")
 _DIALECT_ROUNDS = 3
 """A rewrite can uncover another, such as a long integer between backticks."""
-_MAX_BYTES_REPARSED = 4 << 20
+_MAX_BYTES_REPARSED = 1 << 20
 """Each broken statement costs a parse of the whole file, so a huge file is allowed fewer."""
 
 
@@ -88,7 +89,7 @@ def _parse_any_dialect(draft: Draft) -> ast.Module | SyntaxError:
 
 def _attempt(draft: Draft) -> ast.Module | SyntaxError:
     try:
-        return ast.parse(draft.code.decode(errors="replace"))
+        return parse_natively(draft.code.decode(errors="replace"))
     except SyntaxError as error:
         if error.msg.startswith(_NESTING_ERRORS):
             raise Unreadable(f"nested too deeply at line {error.lineno}") from None
