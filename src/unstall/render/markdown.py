@@ -23,7 +23,7 @@ from unstall.render.wording import (
 )
 from unstall.report import Diff, Note, Report, Section, Table, Tree
 
-_MARKUP = re.compile(r"[\\`*_\[\]<>&|~#$!]|^[-+=]|(?<=^\d)[.)]|(?<=^\d\d)[.)]")
+_MARKUP = re.compile(r"[\\`*_\[\]<>&|~#$!]|^[-+=]|(?:(?<=^\d)|(?<=^\d\d))[.)](?= )")
 # GitHub makes links and notifications of these even when they are escaped, but not in code.
 _ACTIVE_WORD = re.compile(r"(\S*(?:@\w|#\d|://|www\.)\S*)")
 

@@ -49,7 +49,7 @@ class _Axis:
         self._log, self._span = log, span
         low, high = min(values), max(values)
         if log:
-            self._low, self._high = math.log10(low) - 0.08, math.log10(high) + 0.08
+            self._low, self._high = math.log10(low) - 0.1, math.log10(high) + 0.1
             self._ticks = _log_ticks(self._low, self._high)
             return
         if zero:
