@@ -1,0 +1,223 @@
+"""Wrappers that time a framework's calls and mark its steps, and never fail in its place."""
+
+from __future__ import annotations
+
+import os
+from _thread import get_ident
+from contextlib import suppress
+from sys import _getframe
+from time import perf_counter
+
+from . import kinds, ledger, places, relay, steps
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from types import FrameType
+    from typing import Any
+
+    from .patching import Wrap
+
+    Hook = Callable[["Call"], object]
+
+_NO_FRAME: Any = None
+_RECENT_FILES = 4
+_PATH_KEYWORDS = ("f", "path", "filepath", "filename", "fname", "save_path", "export_dir")
+
+
+class Call:
+    """One call of a wrapped function, as a hook sees it."""
+
+    __slots__ = ("args", "counter", "frame", "kwargs", "result", "seconds", "within")
+
+    def __init__(self, frame: FrameType, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        self.frame = frame
+        self.args = args
+        self.kwargs = kwargs
+        self.counter: ledger.Counter | None = None
+        """Set by a hook: the call's time is added to it."""
+        self.within: str | None = None
+        """Set by a hook: while the call lasts, events inside it are part of this kind."""
+        self.result: Any = None
+        self.seconds = 0.0
+
+    def argument(self, position: int, keyword: str) -> Any:
+        return self.args[position] if position < len(self.args) else self.kwargs.get(keyword)
+
+    def count(self, kind: str, detail: str = "") -> ledger.Counter | None:
+        """Count the call at the user's line, unless it is a part of a call already counted."""
+        stack = places.user_stack(self.frame) if is_outermost(kind) else ()
+        if stack:
+            steps.tick_by_event(stack, places.user_frame(self.frame))
+            self.within = kind
+            self.counter = ledger.counter(kind, stack, detail)
+            self.counter.calls += 1
+        return self.counter
+
+
+def is_outermost(kind: str) -> bool:
+    outer = ledger.inside.get(get_ident())
+    # A dataset's own code runs within the wait for data, and what it loads is worth knowing.
+    return outer is None or (outer == kinds.DATA and kind != kinds.DATA)
+
+
+def disguise(wrapper: Any, original: Any) -> Any:
+    """`functools.wraps`, for native functions too, and closed to TensorFlow's AutoGraph."""
+    for name in ("__module__", "__name__", "__qualname__", "__doc__", "__annotations__"):
+        with suppress(AttributeError, TypeError):
+            setattr(wrapper, name, getattr(original, name))
+    wrapper.__dict__.update(getattr(original, "__dict__", {}))
+    wrapper.__wrapped__ = original
+    wrapper.autograph_info__ = None
+    return wrapper
+
+
+def observing(before: Hook | None = None, after: Hook | None = None) -> Wrap:
+    """`after` runs only when the call returns."""
+
+    def wrap(original: Any) -> Any:
+        label = str(getattr(original, "__qualname__", "a hook"))
+
+        def observed(*args: Any, **kwargs: Any) -> Any:
+            try:
+                call = Call(_getframe(1), args, kwargs)
+                invoke = relay.from_line_of(call.frame)
+                if before is not None:
+                    before(call)
+            except Exception as error:
+                ledger.fault(label, error)
+                call, invoke = Call(_NO_FRAME, args, kwargs), relay.direct
+            thread = get_ident()
+            outer = ledger.inside.get(thread)
+            start = perf_counter()
+            try:
+                if call.within is not None:
+                    ledger.inside[thread] = call.within
+                call.result = invoke(original, args, kwargs)
+            except BaseException as error:
+                relay.hide_frames(error)
+                raise
+            finally:
+                call.seconds = perf_counter() - start
+                if outer is None:
+                    ledger.inside.pop(thread, None)
+                else:
+                    ledger.inside[thread] = outer
+                if call.counter is not None:
+                    call.counter.add(call.seconds, calls=0)
+            if after is not None:
+                try:
+                    after(call)
+                except Exception as error:
+                    ledger.fault(label, error)
+            return call.result
+
+        return disguise(observed, original)
+
+    return wrap
+
+
+def counted(kind: str, detail: str) -> Wrap:
+    return observing(lambda call: call.count(kind, detail))
+
+
+def stepping(source: str) -> Wrap:
+    return observing(lambda call: steps.tick(source, places.quick_stack(call.frame)))
+
+
+def saving(detail: str) -> Wrap:
+    return counted(kinds.SAVE, detail)
+
+
+def loading(detail: str, source_of: Callable[[Call], object] | None = None) -> Wrap:
+    """Count loads, and those that read a file again although it has not changed."""
+
+    def before(call: Call) -> None:
+        counter = call.count(kinds.LOAD, detail)
+        if counter is None:
+            return
+        version = _file_version(source_of(call) if source_of else _path_argument(call))
+        recent = counter.memo or ()
+        if version in recent:
+            counter.repeats += 1
+        elif version is not None:
+            counter.memo = (version, *recent[: _RECENT_FILES - 1])
+
+    return observing(before)
+
+
+def _path_argument(call: Call) -> object:
+    for value in (*call.args[:3], *map(call.kwargs.get, _PATH_KEYWORDS)):
+        if isinstance(value, (str, os.PathLike)):
+            return value
+        if type(value).__name__ == "BufferedReader":
+            return value.name  # type: ignore[union-attr]
+    return None
+
+
+def _file_version(path: object) -> tuple[object, ...] | None:
+    if not isinstance(path, (str, os.PathLike)):
+        return None
+    # Checkpoints are named by a prefix, and a hub's models by no file at all.
+    for suffix in ("", ".index", ".pdiparams"):
+        with suppress(OSError, ValueError):
+            status = os.stat(os.fsdecode(path) + suffix)
+            return (status.st_ino, status.st_mtime_ns, status.st_size)
+    return (path,)
+
+
+def waiting_for_data(describe: Callable[[Any], str] = lambda iterator: "") -> Wrap:
+    """For an iterator's `__next__`: time the wait, and mark a step for each batch."""
+
+    def before(call: Call) -> None:
+        stack = places.quick_stack(call.frame) if is_outermost(kinds.DATA) else ()
+        if stack:
+            call.within = kinds.DATA
+            call.counter = ledger.counter(kinds.DATA, stack, describe(call.args[0]))
+
+    def after(call: Call) -> None:
+        if call.counter is not None:
+            steps.tick(kinds.BY_BATCH, call.counter.stack)
+            call.counter.add(0.0)
+
+    return observing(before, after)
+
+
+class StandIn:
+    """The base of descriptors that take a method's place but show the class its original."""
+
+    def __init__(self, original: Any) -> None:
+        self.original = original
+        self.bind = original.__get__
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self.original(*args, **kwargs)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(object.__getattribute__(self, "original"), name)
+
+
+class StepOnCall(StandIn):
+    """A `__call__` that marks a step when it is looked up, and adds no frame to the call."""
+
+    def __init__(self, original: Any, nested_in: str) -> None:
+        super().__init__(original)
+        self.nested_in = nested_in
+        """The framework's function that is on the stack when one model calls another."""
+        self.sites = ledger.new_cache()
+
+    def __get__(self, model: object, owner: type | None = None) -> Any:
+        if model is None:
+            return self.original
+        try:
+            frame = _getframe(1)
+            if places.owners[frame.f_code.co_filename] == places.USER:
+                stack = places.quick_stack(frame)
+                is_outer = self.sites.get(stack)
+                if is_outer is None:
+                    is_outer = self.sites[stack] = places.enclosing(self.nested_in) is None
+                if is_outer:
+                    steps.tick(kinds.BY_MODEL, stack)
+        except Exception as error:
+            ledger.fault("a model's call", error)
+        return self.bind(model, owner)

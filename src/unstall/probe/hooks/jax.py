@@ -1,0 +1,134 @@
+"""Hooks for JAX."""
+
+from __future__ import annotations
+
+import sys
+from _thread import get_ident
+
+from .. import calls, causes, kinds, ledger, patching, places, reads, steps
+from ..patching import after_import, hook
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+_COMPILE_EVENTS = "/jax/core/compile/"
+_LAST_STAGE = _COMPILE_EVENTS + "backend_compile_duration"
+_CONTROL_FLOW = ("scan", "while", "cond")
+_SMALLEST_CONSTANT = 64 * 1024
+
+_preparing: dict[int, float] = {}
+"""For each thread, the seconds of tracing and lowering that the next compile has taken so far."""
+
+
+def watch_steps() -> None:
+    after_import("jax", _watch_jitted_calls, "jax.jit")
+
+
+def watch_events() -> None:
+    after_import("jax", _watch_reads, "jax.Array")
+    after_import("jax", _watch_compiles, "jax.monitoring")
+    hook("jax._src.api", "device_get", reads.counting("device_get", _describe))
+    waiting = reads.counting("block_until_ready", _describe, kinds.WAIT)
+    hook("jax._src.api", "block_until_ready", waiting)
+
+
+def _describe(array: Any) -> str:
+    if hasattr(array, "addressable_shards"):
+        return str(next(iter(array.devices())).platform)
+    return str(sys.modules["jax"].default_backend())
+
+
+def _watch_reads(jax: Any) -> None:
+    array = sys.modules["jax._src.array"].ArrayImpl
+    methods = ("item", "tolist", "tobytes", *reads.CONVERSIONS, *reads.FORMATTING)
+    reads.watch_methods(array, methods, _describe)
+    reads.watch_methods(array, ["block_until_ready"], _describe, kinds.WAIT)
+
+
+def _watch_jitted_calls(jax: Any) -> None:
+    """A jitted call never enters Python, except through the hook that `debug_nans` uses."""
+    state = sys.modules["jax._src.api"]._post_hook_state
+    own_functions: set[int] = set()
+
+    def after_call(function: Any, args: object, kwargs: object, result: object) -> None:
+        if id(function) in own_functions:
+            return
+        try:
+            if causes.is_users(function):
+                steps.tick(kinds.BY_MODEL, places.quick_stack(sys._getframe(1)))
+            elif _lives_in_its_module(function):
+                own_functions.add(id(function))
+        except Exception as error:
+            ledger.fault("jax.jit", error)
+
+    if state.get_global() is None:
+        state.set_global(after_call)
+        patching.on_undo(lambda: state.set_global(None))
+
+
+def _lives_in_its_module(function: Any) -> bool:
+    """Whether it is one of JAX's operations, which live, and keep their ids, until exit."""
+    return str(getattr(function, "__module__", "")).startswith("jax.") and "<locals>" not in str(
+        getattr(function, "__qualname__", "<locals>")
+    )
+
+
+def _watch_compiles(jax: Any) -> None:
+    monitoring = sys.modules["jax._src.monitoring"]
+    monitoring.register_event_duration_secs_listener(_on_duration)
+    patching.on_undo(lambda: monitoring.unregister_event_duration_listener(_on_duration))
+
+
+def _on_duration(event: str, seconds: float, **details: object) -> None:
+    if not event.startswith(_COMPILE_EVENTS):
+        return
+    try:
+        seconds += _preparing.pop(get_ident(), 0.0)
+        if event == _LAST_STAGE:
+            _note_compile(seconds, str(details.get("fun_name", "")))
+        else:
+            _preparing[get_ident()] = seconds
+    except Exception as error:
+        ledger.fault("jax.monitoring", error)
+
+
+def _note_compile(seconds: float, compiled_name: str) -> None:
+    caller = sys._getframe(1)
+    stack = places.user_stack(caller)
+    if not stack or not calls.is_outermost(kinds.COMPILE):
+        return
+    dispatch = places.enclosing("cache_miss")
+    variables = dispatch.f_locals if dispatch is not None else {}
+    function = variables.get("fun")
+    name = compiled_name.partition("(")[2].rstrip(")") or compiled_name
+    if function is None:
+        kind, detail = kinds.COMPILE, name
+    elif name in _CONTROL_FLOW:
+        kind, detail = kinds.COMPILE, _explain_control_flow(name, stack)
+    else:
+        kind = kinds.COMPILE if causes.is_users(function) else kinds.OP_COMPILE
+        options = variables["jit_info"]
+        static = frozenset((*options.static_argnums, *options.static_argnames))
+        detail = causes.explain(function, variables["args"], variables["kwargs"], static)
+        _note_constants(variables.get("p"), stack)
+    if kind == kinds.COMPILE:
+        steps.tick_by_event(stack, places.user_frame(caller))
+    ledger.counter(kind, stack, detail).add(seconds)
+
+
+def _explain_control_flow(name: str, stack: places.Stack) -> str:
+    if (kinds.COMPILE, stack, name) in ledger.counters:
+        return f"{name}: {kinds.FRESH}body function, or new shapes"
+    return name
+
+
+def _note_constants(parameters: Any, stack: places.Stack) -> None:
+    """What a jitted function closes over is compiled into it, unless this version passes it."""
+    passes_them = getattr(sys.modules["jax"].config, "jax_use_simplified_jaxpr_constants", False)
+    if parameters is None or passes_them:
+        return
+    constants = getattr(parameters.params.get("jaxpr"), "consts", ())
+    size = sum(getattr(constant, "nbytes", 0) for constant in constants)
+    if size >= _SMALLEST_CONSTANT:
+        ledger.counter(kinds.EMBEDDED, stack, "a jitted function's closure").add(0.0, size)

@@ -1,0 +1,170 @@
+"""Hooks for PyTorch."""
+
+from __future__ import annotations
+
+import re
+import sys
+from _thread import get_ident
+from time import perf_counter
+
+from .. import calls, causes, kinds, ledger, patching, places, reads, steps
+from ..patching import after_import, hook
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+_READS = ("item", "tolist", "numpy", "cpu", *reads.CONVERSIONS, *reads.FORMATTING)
+_LOADER = "torch.utils.data.dataloader"
+_GUARDS = (
+    (r"len\(([\w.]+)", "length"),
+    (r"___check_type_id\(([\w.]+)", "type"),
+    (r"___check_obj_id\(([\w.]+)", "identity"),
+    (r"G\['(\w+)'\]", "Python value"),
+    (r"([A-Za-z_][\w.]*)\S* (?:==|is) ", "Python value"),
+)
+_hidden_from_dynamo: list[patching.Patch] = []
+
+
+def watch_steps() -> None:
+    after_import("torch", _watch_optimizers_and_models, "torch.optim")
+    hook(_LOADER, "_BaseDataLoaderIter.__next__", calls.waiting_for_data(_describe_loader))
+    hook("torch.distributed.distributed_c10d", "_update_default_pg", calls.observing(_note_rank))
+    after_import("torch._dynamo", _watch_dynamo)
+
+
+def watch_events() -> None:
+    after_import("torch", _watch_reads, "torch.Tensor")
+    hook("torch.serialization", "load", calls.loading("torch.load"))
+    hook("torch.serialization", "save", calls.saving("torch.save"))
+    hook("torch.jit._serialization", "load", calls.loading("torch.jit.load"))
+    hook("torch.jit._serialization", "save", calls.saving("torch.jit.save"))
+    starting = calls.counted(kinds.WORKER_START, "DataLoader")
+    hook(_LOADER, "_MultiProcessingDataLoaderIter.__init__", starting)
+    after_import("torch._dynamo", _watch_dynamo)
+
+
+def _watch_reads(torch: Any) -> None:
+    def describe(tensor: Any) -> str:
+        # A subclass or a mode must not see the probe's questions.
+        with torch._C.DisableTorchFunction():
+            return str(tensor.device.type) + (" grad" if tensor.requires_grad else "")
+
+    _hidden_from_dynamo.extend(reads.watch_methods(torch.Tensor, _READS, describe))
+    patching.on_undo(_hidden_from_dynamo.clear)
+
+
+def _describe_loader(iterator: Any) -> str:
+    return f"{getattr(iterator, '_num_workers', 0)} workers"
+
+
+def _note_rank(call: calls.Call) -> None:
+    group = call.argument(0, "pg")
+    if hasattr(group, "rank"):
+        ledger.rank = group.rank()
+
+
+def _watch_optimizers_and_models(torch: Any) -> None:
+    model_calls = [
+        patching.replace(torch.nn.Module, "__call__", lambda m: calls.StepOnCall(m, "_call_impl"))
+    ]
+    _hidden_from_dynamo.extend(model_calls)
+    is_compiling = getattr(getattr(torch, "compiler", None), "is_compiling", bool)
+
+    def note_update() -> None:
+        try:
+            while model_calls:  # An optimiser is the better clock, and the cheaper one.
+                _hidden_from_dynamo.remove(model_calls[0])
+                model_calls.pop().revert()
+            steps.tick(kinds.BY_OPTIMIZER, places.quick_stack(sys._getframe(2)))
+        except Exception as error:
+            ledger.fault("torch.optim", error)
+
+    def before_update(optimizer: object, args: object, kwargs: object) -> None:
+        # Dynamo folds this test, so a compiled optimiser holds nothing of the probe.
+        if not is_compiling():
+            note_update()
+
+    _entry_points.append(before_update)
+    optimizers = sys.modules["torch.optim.optimizer"]
+    patching.on_undo(optimizers.register_optimizer_step_pre_hook(before_update).remove)
+
+
+_entry_points: list[Any] = [
+    calls.observing()(len),
+    reads.counting("", str)(len),
+    reads.ReadMethod.__get__,
+    calls.StepOnCall.__get__,
+]
+"""One function for each piece of the probe's code that the program calls directly."""
+
+
+def _watch_dynamo(dynamo: Any) -> None:
+    handler = dynamo.callback_handler
+    if "run_start_callbacks" in vars(handler):
+        return
+    frames = dynamo.eval_frame
+    for function in _entry_points:
+        if hasattr(frames, "FrameExecStrategy"):
+            skip = frames.FrameAction.SKIP
+            frames.set_code_exec_strategy(function.__code__, frames.FrameExecStrategy(skip, skip))
+        else:
+            frames.skip_code(function.__code__)
+    # Registered callbacks would be lost at `torch.compiler.reset()`.
+    compiles = _Compiles()
+    patching.replace(handler, "run_start_callbacks", calls.observing(after=compiles.start))
+    patching.replace(handler, "run_end_callbacks", calls.observing(after=compiles.end))
+
+
+class _Compiles:
+    """Times Dynamo's compiles, and shows it the original methods while it works."""
+
+    def __init__(self) -> None:
+        self.counter: ledger.Counter | None = None
+        self.thread = 0
+        self.started = 0.0
+        self.seen: set[tuple[str, int]] = set()
+
+    def start(self, call: calls.Call) -> None:
+        for patch in _hidden_from_dynamo:
+            patch.revert()
+        frame = places.enclosing("_compile")
+        stack = places.user_stack(call.frame)
+        if frame is None or not stack or not calls.is_outermost(kinds.COMPILE):
+            return
+        detail = self._explain(frame.f_locals["code"], frame.f_locals.get("recompile_reason"))
+        self.counter = ledger.counter(kinds.COMPILE, stack, detail)
+        # The code after a graph break is compiled apart, yet belongs to the same function.
+        self.counter.calls += not detail.startswith("torch_dynamo_resume")
+        self.thread, self.started = get_ident(), perf_counter()
+        ledger.inside[self.thread] = kinds.COMPILE
+
+    def end(self, call: calls.Call) -> None:
+        for patch in _hidden_from_dynamo:
+            patch.apply_again()
+        if self.counter is not None:
+            ledger.inside.pop(self.thread, None)
+            self.counter.add(perf_counter() - self.started, calls=0)
+            self.counter = None
+
+    def _explain(self, code: Any, failed_guard: str | None) -> str:
+        place = (code.co_filename, code.co_firstlineno)
+        is_known = place in self.seen
+        if places.owners[code.co_filename] == places.USER:
+            self.seen.add(place)
+        if failed_guard:
+            return f"{code.co_name}: {_cause_of(failed_guard)}"
+        return f"{code.co_name}: {kinds.FRESH}function object" if is_known else str(code.co_name)
+
+
+def _cause_of(failed_guard: str) -> str:
+    """Keep the name from a guard such as `0/1: rate == 0.5`, and drop the value."""
+    guard = failed_guard.partition("\n")[0].partition(": ")[2]
+    tensor = re.search(r"tensor '([\w.]+).*' (\w+) mismatch", guard)
+    if tensor:
+        return causes.changed(tensor[1], "shape" if tensor[2] in ("size", "rank") else tensor[2])
+    for pattern, what in _GUARDS:
+        match = re.match(pattern, guard)
+        if match:
+            return causes.changed(match[1], what)
+    return "one of its guards failed"

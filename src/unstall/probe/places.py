@@ -1,0 +1,142 @@
+"""Tell the user's code from libraries, and reduce a stack to the user's lines."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Sequence
+    from types import CodeType, FrameType
+
+    Place = tuple[str, int, str]
+    """A path, a line and a function's name."""
+    Stack = tuple[Place, ...]
+    """The user's frames, innermost first."""
+
+USER = ""
+STANDARD_LIBRARY = "python"
+FRAMEWORK = "framework"
+"""The owner of code whose reads are its own business: a framework's, or the probe's."""
+
+MAX_DEPTH = 24
+MAX_CACHED = 8192
+
+_FRAMEWORK_PACKAGES = frozenset(
+    ("torch", "tensorflow", "tensorflow_core", "keras", "tf_keras", "jax", "jaxlib", "mxnet")
+) | {"paddle"}
+_GENERATED_MARKS = ("torchinductor_", "to_static_tmp", "__autograph_generated_file")
+_PROBE_FOLDER = os.path.dirname(os.path.abspath(__file__)) + os.sep
+_WORKER_ENTRY = os.path.join("multiprocessing", "process.py")
+
+
+class Owners(dict):  # type: ignore[type-arg]  # Python 3.7 cannot subscript dict.
+    """Maps a code object's file name to `USER`, `FRAMEWORK` or the name of a library."""
+
+    def __init__(self, folder: str, libraries: Sequence[str], included: Sequence[str]) -> None:
+        super().__init__()
+        self.folder = folder
+        self.libraries = list(libraries)
+        self.included = list(included)
+
+    def __missing__(self, filename: str) -> str:
+        if len(self) > 4 * MAX_CACHED:
+            self.clear()
+        owner = self[filename] = self._classify(filename)
+        return owner
+
+    def absolute(self, filename: str) -> str:
+        if filename.startswith("<"):
+            return filename
+        return os.path.normpath(os.path.join(self.folder, filename))
+
+    def _classify(self, filename: str) -> str:
+        path = self.absolute(filename)
+        if path.startswith(_PROBE_FOLDER) or any(mark in path for mark in _GENERATED_MARKS):
+            return FRAMEWORK
+        if path.startswith((*self.included, "<stdin>", "<ipython-input")):
+            return USER
+        if path.startswith("<"):
+            return STANDARD_LIBRARY if path.startswith("<frozen") else FRAMEWORK
+        _, found, rest = path.replace("dist-packages", "site-packages").rpartition("site-packages")
+        if found and rest.startswith(os.sep):
+            package = rest.split(os.sep)[1]
+            return FRAMEWORK if package in _FRAMEWORK_PACKAGES else package
+        return STANDARD_LIBRARY if path.startswith(tuple(self.libraries)) else USER
+
+
+def _interpreter_folders() -> list[str]:
+    """The standard library, and the folder of scripts such as `torchrun`."""
+    folders = (os.path.dirname(os.__file__), os.path.dirname(sys.executable or os.__file__))
+    return [folder + os.sep for folder in folders]
+
+
+owners = Owners(os.getcwd(), _interpreter_folders(), ())
+source_maps: dict[str, dict[int, Place]] = {}
+"""For each file that a framework generated from the user's code, where its lines came from."""
+_stacks: dict[tuple[int, ...], tuple[Stack, CodeType, CodeType]] = {}
+
+
+def reduce_stack(frames: Iterable[Place], known: Owners) -> Stack:
+    """Keep the user's frames, each line once, so that recursion adds no call sites."""
+    kept: dict[tuple[str, int], Place] = {}
+    for filename, line, function in frames:
+        if function == "_bootstrap" and filename.endswith(_WORKER_ENTRY):
+            break  # What lies beyond is the parent's stack, copied by fork.
+        if filename in source_maps:
+            if line not in source_maps[filename]:
+                continue
+            filename, line, function = source_maps[filename][line]
+        if known[filename] == USER:
+            kept[filename, line] = (filename, line, function)
+            if len(kept) == MAX_DEPTH:
+                break
+    return tuple(kept.values())
+
+
+def user_stack(frame: FrameType | None) -> Stack:
+    frames = []
+    while frame is not None:
+        code = frame.f_code
+        filename = code.co_filename
+        if owners[filename] == USER or filename in source_maps or code.co_name == "_bootstrap":
+            frames.append((filename, frame.f_lineno or code.co_firstlineno, code.co_name))
+        frame = frame.f_back
+    return reduce_stack(frames, owners)
+
+
+def user_frame(frame: FrameType | None) -> FrameType | None:
+    while frame is not None and owners[frame.f_code.co_filename] != USER:
+        frame = frame.f_back
+    return frame
+
+
+def quick_stack(start: FrameType | None) -> Stack:
+    """Like `user_stack`, for frequent events: beyond two frames it is the stack first seen."""
+    frame = user_frame(start)
+    if frame is None:
+        return ()
+    outer = frame.f_back or frame
+    key = (id(frame.f_code), frame.f_lasti, id(outer.f_code), outer.f_lasti)
+    entry = _stacks.get(key)
+    if entry is None:
+        if len(_stacks) > MAX_CACHED:
+            _stacks.clear()
+        # Holding the code objects keeps their ids from being reused.
+        entry = _stacks[key] = (user_stack(start), frame.f_code, outer.f_code)
+    return entry[0]
+
+
+def enclosing(function: str) -> FrameType | None:
+    """The nearest frame of a library's function of that name."""
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None:
+        if frame.f_code.co_name == function and owners[frame.f_code.co_filename] != USER:
+            break
+        frame = frame.f_back
+    return frame
+
+
+def forget() -> None:
+    _stacks.clear()

@@ -1,0 +1,227 @@
+"""The probe's life in one process: start, fork, the step limit, and the ways to end."""
+
+from __future__ import annotations
+
+import atexit
+import json
+import os
+import sys
+import time
+from _thread import get_ident
+from contextlib import suppress
+from time import perf_counter
+
+from . import calls, hooks, kinds, ledger, places, snapshot, stack_dump, steps, trace_file
+from .memory import Memory
+from .sampler import Sampler
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+QUICKEST_WRITE = 0.05
+SLOWEST_WRITE = 0.3
+"""A young process writes often, since a worker may be killed at any time; an old one less."""
+_RANK_VARIABLES = ("RANK", "PADDLE_TRAINER_ID", "OMPI_COMM_WORLD_RANK", "SLURM_PROCID")
+
+is_measuring = False
+_recording: Recording
+_exit = os._exit
+
+
+class Recording:
+    """One process's trace. Without `sampling` it is written only at the start and the end."""
+
+    def __init__(self, folder: str, sampling: bool, reached: list[tuple[str, int]]) -> None:
+        self.folder = folder
+        self.reached = reached
+        self.pid = os.getpid()
+        self.main_thread = get_ident()
+        self.origin = perf_counter()
+        self.finished = False
+        path = os.path.join(folder, f"{self.pid}-{os.urandom(4).hex()}")
+        self.file = trace_file.TraceFile(path + trace_file.SUFFIX)
+        self.encoder = snapshot.Encoder(self.origin)
+        self.memory = Memory()
+        self.dump = stack_dump.StackDump(path + stack_dump.SUFFIX) if sampling else None
+        self.sampler = Sampler(self.dump, self._write_when_due) if self.dump else None
+        self._fixed = {"pid": self.pid, "parent": os.getppid(), "started": time.time()}
+        self._due = 0.0
+
+    def begin(self) -> None:
+        if self.sampler is None:
+            self._write()
+        self.resume()
+
+    def pause(self) -> None:
+        if self.sampler is not None:
+            self.sampler.stop()
+
+    def resume(self) -> None:
+        if self.sampler is not None and not self.finished:
+            self._due = 0.0  # The launcher must learn the new thread's id before any stall.
+            self.sampler.start()
+
+    def release(self) -> None:
+        self.file.close()
+        self.memory.close()
+        if self.dump is not None:
+            self.dump.close()
+
+    def finish(self) -> None:
+        if self.finished or self.pid != os.getpid():
+            return
+        self.finished = True
+        self.pause()
+        self.memory.measure(perf_counter() - self.origin)
+        error, position = _uncaught_error()
+        ending = "steps" if steps.stopped_by else "error" if error else "exit"
+        self.file.finish(self._snapshot(ending, error, position))
+        self.release()
+        if self.dump is not None:
+            os.unlink(self.dump.path)
+
+    def _write_when_due(self) -> None:
+        now = perf_counter() - self.origin
+        if now < self._due or self.sampler is None:
+            return
+        self._due = now + min(SLOWEST_WRITE, max(QUICKEST_WRITE, now / 4))
+        self.memory.measure(now)
+        self.sampler.sample()
+        self._write()
+        self.sampler.sample()
+
+    def _write(self) -> None:
+        self.file.update(self._snapshot("running"))
+
+    def _snapshot(self, ending: str, error: str = "", position: places.Stack = ()) -> bytes:
+        sampler, owners = self.sampler, places.owners
+        is_armed = self.dump is not None and self.dump.is_armed()
+        return self.encoder.encode(
+            {
+                **self._fixed,
+                "program": os.path.basename(next(iter(getattr(sys, "argv", ())), "")),
+                "rank": _rank(),
+                "worker": _is_worker(),
+                "seconds": round(perf_counter() - self.origin, 6),
+                "ending": ending,
+                "error": error,
+                "position": snapshot.absolute(position or (sampler.position if sampler else ())),
+                "main_thread": self.main_thread,
+                "sampler_thread": sampler.native_id if sampler and is_armed else 0,
+                "folder": owners.folder,
+                "libraries": owners.libraries,
+                "included": owners.included,
+                "reached": self.reached,
+                "peak_memory": self.memory.peak,
+                "memory": self.memory.points,
+            }
+        )
+
+
+def start(encoded_settings: str) -> None:
+    global is_measuring, _recording
+    settings = json.loads(encoded_settings)
+    is_measuring = settings["measure"]
+    places.owners.included += settings["include"]
+    if os.getppid() == settings["launcher"]:
+        places.owners.included.append("<string>")  # Elsewhere `-c` is how libraries start helpers.
+    places.owners.clear()
+    steps.limit = settings["steps"]
+    steps.limit_by_events = settings["steps_by_events"]
+    steps.on_limit = _stop_at_limit
+
+    reached: list[tuple[str, int]] = []
+    if settings["watch"]:
+        from .watch import LineWatch
+
+        watch = LineWatch(settings["watch"])
+        watch.start()
+        reached = watch.reached
+    _recording = Recording(settings["folder"], is_measuring, reached)
+    _recording.begin()
+
+    atexit.register(_safely(_finish))
+    # Forked workers leave through `os._exit`, which runs no exit handler.
+    os._exit = calls.observing(lambda call: _finish())(_exit)
+    os.register_at_fork(
+        before=_safely(lambda: _recording.pause()),
+        after_in_parent=_safely(lambda: _recording.resume()),
+        after_in_child=_safely(_start_in_child),
+    )
+    hooks.install(steps=True, events=is_measuring)
+
+
+def _safely(action: Callable[[], None]) -> Callable[[], None]:
+    def attempt() -> None:
+        try:
+            action()
+        except Exception as error:
+            ledger.fault("recording", error)
+
+    return attempt
+
+
+def _finish() -> None:
+    _recording.finish()
+    for cache in ledger.caches:
+        cache.clear()  # The program's globals are freed as early as they would have been.
+
+
+def _start_in_child() -> None:
+    global _recording
+    parent = _recording
+    parent.finished = True
+    parent.sampler = None
+    parent.release()
+    ledger.reset()
+    steps.reset()
+    places.forget()
+    _recording = Recording(parent.folder, is_measuring, parent.reached)
+    _recording.begin()
+
+
+def _is_worker() -> bool:
+    """Whether `multiprocessing` started this process, for something other than being a rank."""
+    module: Any = sys.modules.get("multiprocessing.process")
+    current = getattr(module, "_current_process", None)
+    return getattr(current, "_parent_pid", None) is not None and ledger.rank is None
+
+
+def _rank() -> int | None:
+    if ledger.rank is not None:
+        return ledger.rank
+    values = (os.environ.get(name, "") for name in _RANK_VARIABLES)
+    return next((int(value) for value in values if value.isdecimal()), None)
+
+
+def _uncaught_error() -> tuple[str, places.Stack]:
+    traceback = getattr(sys, "last_traceback", None)
+    if traceback is None or traceback.tb_frame.f_back is not None:
+        return "", ()  # A test runner leaves here the errors that it caught.
+    frames = []
+    while traceback is not None:
+        code = traceback.tb_frame.f_code
+        frames.append((code.co_filename, traceback.tb_lineno or 0, code.co_name))
+        traceback = traceback.tb_next
+    error = type(getattr(sys, "last_value", None)).__name__
+    return error, places.reduce_stack(reversed(frames), places.owners)
+
+
+def _stop_at_limit(clock: steps.Clock) -> None:
+    if _is_worker() and clock.source != kinds.BY_OPTIMIZER:
+        return  # Its parent counts the steps, and would wait for ever for a worker that left.
+    already_asked = steps.stopped_by is clock
+    if steps.stopped_by is None:
+        steps.stopped_by = clock
+    elif not already_asked:
+        return  # The program is cleaning up.
+    if not already_asked and get_ident() == _recording.main_thread:
+        raise SystemExit(0)
+    # The program swallowed the request, or steps on a thread where it would end only the thread.
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(Exception):
+            stream.flush()
+    _safely(_finish)()
+    _exit(0)

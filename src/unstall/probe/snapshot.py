@@ -1,0 +1,79 @@
+"""Encode the ledger and the steps as the JSON of a trace file."""
+
+from __future__ import annotations
+
+import json
+
+from . import kinds, ledger, places, steps
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+
+class Encoder:
+    def __init__(self, origin: float) -> None:
+        self._origin = origin
+        self._sequence = 0
+        self._sites: dict[ledger.Counter, tuple[str, tuple[int, float], str]] = {}
+        """Each counter's fixed text, and its whole text as of some count, to encode only news."""
+        self._warm: steps.Clock | None = None
+
+    def encode(self, fields: dict[str, Any]) -> bytes:
+        self._sequence += 1
+        clock = steps.main_clock()
+        warm = clock if clock is not None and clock.baseline else None
+        if warm is not self._warm:
+            self._warm = warm
+            self._sites.clear()
+        baseline = warm.baseline if warm is not None else []
+        sites = ",".join(
+            self._site(counter, baseline[index] if index < len(baseline) else (0, 0.0, 0))
+            for index, counter in enumerate(list(ledger.counters.values()))
+            if counter.calls or counter.seconds
+        )
+        head = {
+            "version": kinds.FORMAT_VERSION,
+            "sequence": self._sequence,
+            **fields,
+            "faults": dict(ledger.faults),
+            "steps": self._steps(clock) if clock is not None else None,
+        }
+        # A write that was cut short leaves an older sequence number at the end of the line.
+        return f'{_dumps(head)[:-1]},"sites":[{sites}],"written":{self._sequence}}}'.encode()
+
+    def _site(self, counter: ledger.Counter, warmup: tuple[int, float, int]) -> str:
+        state = (counter.calls, counter.seconds)
+        fixed, encoded_state, text = self._sites.get(counter) or ("", None, "")
+        if state != encoded_state:
+            fixed = fixed or (
+                f'{{"kind":"{counter.kind}","detail":{_dumps(counter.detail)},'
+                f'"stack":{_dumps(absolute(counter.stack))},'
+                f'"first":{counter.first - self._origin:.6f},"warmup_calls":{warmup[0]},'
+                f'"warmup_seconds":{warmup[1]:.6f},"warmup_bytes":{warmup[2]}'
+            )
+            text = (
+                f'{fixed},"calls":{counter.calls},"repeats":{counter.repeats},'
+                f'"seconds":{counter.seconds:.6f},"bytes":{counter.bytes},'
+                f'"last":{counter.last - self._origin:.6f}}}'
+            )
+            self._sites[counter] = (fixed, state, text)
+        return text
+
+    def _steps(self, clock: steps.Clock) -> dict[str, Any]:
+        marks = dict([*clock.marks, (clock.ticks, clock.last)])
+        return {
+            "source": clock.source,
+            "stack": absolute(clock.stack),
+            "ticks": clock.ticks,
+            "warmup": clock.warmup,
+            "cut_short": clock is steps.stopped_by,
+            "marks": [(tick, round(at - self._origin, 6)) for tick, at in marks.items()],
+        }
+
+
+def absolute(stack: places.Stack) -> list[tuple[str, int, str]]:
+    return [(places.owners.absolute(path), line, function) for path, line, function in stack]
+
+
+_dumps = json.JSONEncoder(separators=(",", ":")).encode

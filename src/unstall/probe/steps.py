@@ -1,0 +1,168 @@
+"""Find the program's steps.
+
+Each call site that could mark a step, such as an optimiser's update or a loader's next batch, has
+its own clock. The one with the best evidence speaks for the process.
+"""
+
+from __future__ import annotations
+
+import sys
+from _thread import get_ident
+from time import perf_counter
+
+from . import kinds, ledger
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from types import FrameType
+
+    from .places import Stack
+
+MAX_CLOCKS = 64
+MAX_MARKS = 128
+MAX_WARMUP = 10
+SETTLED_RATIO = 1.5
+"""Warm-up is over once two steps in a row take times this close."""
+LONGEST_INNER_LOOP = 32
+"""A function that raises an event more often than this in one call holds the step loop itself."""
+
+_STRENGTH = {source: index for index, source in enumerate(kinds.STEP_SOURCES)}
+_FEWEST_TICKS = {kinds.BY_EVENT: 8, kinds.BY_OPTIMIZER: 2}
+
+
+class Clock:
+    def __init__(self, source: str, stack: Stack) -> None:
+        self.source = source
+        self.strength = _STRENGTH[source]
+        self.stack = stack
+        self.ticks = 0
+        self.first = self.last = perf_counter()
+        self.marks: list[tuple[int, float]] = []
+        """When each of the first ticks came, and ever fewer of the later ones."""
+        self.stride = 1
+        self.warmup = 0
+        """The tick that ended warm-up, or 0."""
+        self.baseline: list[tuple[int, float, int]] = []
+        """Each counter's calls, seconds and bytes at that tick."""
+        self.streak = 0
+
+    def advance(self, ticks: int = 1) -> None:
+        self.ticks += ticks
+        self.last = perf_counter()
+        if self.warmup and self.ticks % self.stride:
+            return
+        self.marks.append((self.ticks, self.last))
+        if len(self.marks) > MAX_MARKS:
+            self.stride *= 2
+            self.marks = [m for m in self.marks if m[0] <= self.warmup or m[0] % self.stride == 0]
+        if not self.warmup and self._has_settled():
+            self.warmup = self.ticks
+            self.baseline = [(c.calls, c.seconds, c.bytes) for c in list(ledger.counters.values())]
+
+    def _has_settled(self) -> bool:
+        if self.ticks >= MAX_WARMUP or len(self.marks) < 3:
+            return self.ticks >= MAX_WARMUP
+        (_, start), (_, middle), (_, end) = self.marks[-3:]
+        shorter, longer = sorted((middle - start, end - middle))
+        return longer <= shorter * SETTLED_RATIO
+
+
+clocks: dict[tuple[str, Stack], Clock] = {}
+limit = 0
+"""Stop the program after this many steps; 0 for never."""
+limit_by_events = False
+on_limit: Callable[[Clock], None] | None = None
+stopped_by: Clock | None = None
+has_framework_clock = False
+
+
+def tick(source: str, stack: Stack) -> None:
+    """Note that a step begins. Past the limit, this stops the program."""
+    global has_framework_clock
+    if not stack or get_ident() in ledger.inside:
+        return
+    clock = clocks.get((source, stack)) or _new_clock(source, stack)
+    if clock is not None:
+        has_framework_clock = has_framework_clock or clock.ticks >= 2
+        _advance(clock, 1)
+
+
+def tick_by_event(stack: Stack, frame: FrameType | None) -> None:
+    """Where no framework marks steps, a step is a call of the function that raised the event."""
+    if has_framework_clock or frame is None or not stack:
+        return
+    clock = clocks.get((kinds.BY_EVENT, stack)) or _new_clock(kinds.BY_EVENT, stack)
+    if clock is None:
+        return
+    if clock.streak > LONGEST_INNER_LOOP:
+        _advance(clock, 1)
+    elif _is_new_call(frame) or not clock.ticks:
+        clock.streak = 1
+        _advance(clock, 1)
+    else:
+        clock.streak += 1
+        if clock.streak > LONGEST_INNER_LOOP:
+            _advance(clock, LONGEST_INNER_LOOP)
+
+
+def _seen(frame: FrameType, event: str, argument: object) -> None:
+    """A trace function that does nothing."""
+
+
+def _is_new_call(frame: FrameType) -> bool:
+    # A frame's id is reused and a reference would keep its locals alive, so the frame is marked.
+    # Before Python 3.10 the mark would freeze the frame's line number.
+    if sys.hexversion < 0x030A0000 or sys.gettrace() is not None:
+        return True
+    is_new = frame.f_trace is None
+    if is_new:
+        frame.f_trace = _seen
+    return is_new
+
+
+def _new_clock(source: str, stack: Stack) -> Clock | None:
+    if len(clocks) >= MAX_CLOCKS:
+        weakest = min(clocks.values(), key=lambda clock: (clock.strength, clock.ticks))
+        if weakest.strength >= _STRENGTH[source] and weakest.ticks > 1:
+            return None
+        del clocks[weakest.source, weakest.stack]
+    return clocks.setdefault((source, stack), Clock(source, stack))
+
+
+def _advance(clock: Clock, ticks: int) -> None:
+    clock.advance(ticks)
+    if limit and clock.ticks > limit and on_limit is not None and _may_stop(clock):
+        on_limit(clock)
+
+
+def _may_stop(clock: Clock) -> bool:
+    if clock.source == kinds.BY_EVENT and not limit_by_events:
+        return False
+    return not any(
+        other.strength > clock.strength and other.last >= clock.first
+        for other in list(clocks.values())
+    )
+
+
+def main_clock() -> Clock | None:
+    """Of the strongest kind, the outermost clock among those that ran long and often."""
+    if stopped_by is not None:
+        return stopped_by
+    running = [c for c in list(clocks.values()) if c.ticks >= _FEWEST_TICKS.get(c.source, 3)]
+    if not running:
+        return None
+    strength = max(clock.strength for clock in running)
+    running = [clock for clock in running if clock.strength == strength]
+    longest = max(clock.last - clock.first for clock in running)
+    running = [clock for clock in running if clock.last - clock.first >= longest / 2]
+    most = max(clock.ticks for clock in running)
+    running = [clock for clock in running if clock.ticks >= most / 10]
+    return min(running, key=lambda clock: (len(clock.stack), -clock.ticks))
+
+
+def reset() -> None:
+    global stopped_by, has_framework_clock
+    clocks.clear()
+    stopped_by = None
+    has_framework_clock = False

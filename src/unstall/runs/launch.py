@@ -1,0 +1,236 @@
+"""Run a command, with or without the probe, and leave a trace of it."""
+
+from __future__ import annotations
+
+import json
+import os
+import signal
+import socket
+import subprocess
+import tempfile
+import threading
+import time
+import zlib
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Literal
+
+import msgspec
+from msgspec.structs import replace
+
+import unstall.probe
+from unstall.errors import UsageError
+from unstall.probe import kinds, stack_dump, trace_file
+from unstall.runs import process_tree
+from unstall.runs.folding import Folding
+from unstall.runs.reader import DamagedFile, read_process
+from unstall.runs.signals import SignalRelay
+from unstall.runs.stalls import StallWatch
+from unstall.runs.trace import LAUNCH_FILE, Launch
+
+GRACE_SECONDS = 5.0
+"""How long a job has to end after SIGTERM, before SIGKILL."""
+_POLL_SECONDS = 0.1
+_BOOT_FOLDER = Path(unstall.probe.__file__).with_name("boot")
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    command: Sequence[str]
+    cwd: Path | None = None
+    env: Mapping[str, str] | None = None
+    """The whole environment; ours by default."""
+    probe: Literal["full", "steps", "off"] = "full"
+    """`steps` only finds steps and applies `steps`: use it, or `off`, to time a job."""
+    steps: int | None = None
+    """End the program, with status 0, when it begins one step more than this."""
+    steps_by_events: bool = False
+    """Where no framework marks steps, let a repeated event mark them for `steps`.
+
+    Leave it off to compare two versions of a program, since a fix may remove that event.
+    """
+    timeout: float | None = None
+    watch: Collection[tuple[str, int]] = ()
+    """Paths, relative to `cwd`, and lines, of which `exercised_lines` is to be sure."""
+    include: Collection[Path] = ()
+    """Folders that hold the user's code although they are installed as a library."""
+    interactive: bool = False
+    """Share our terminal and signals. Otherwise input is empty, and output is captured."""
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    returncode: int
+    """Negative for the signal that killed it."""
+    seconds: float
+    timed_out: bool
+    stdout: bytes
+    stderr: bytes
+    trace: Path
+    """This launch's own folder, for `read_trace`. With the probe off it holds no process."""
+
+
+def launch(job: Job, traces: Path) -> Outcome:
+    """Run the job to its end, and record it in a new folder within `traces`.
+
+    On a timeout, or an exception here such as Ctrl-C, every process of the job is ended.
+    """
+    root = Path(job.cwd or os.curdir).resolve()
+    folder = _new_folder(traces)
+    record = Launch(kinds.FORMAT_VERSION, socket.gethostname(), str(root), time.time())
+    with ExitStack() as stack:
+        relay = stack.enter_context(SignalRelay()) if job.interactive else None
+        out, err = (None, None)
+        if not job.interactive:
+            out, err = (stack.enter_context(tempfile.TemporaryFile()) for _ in range(2))
+        started = time.perf_counter()
+        try:
+            program = subprocess.Popen(
+                job.command,
+                cwd=job.cwd,
+                env=_environment(job, root, folder),
+                stdin=None if job.interactive else subprocess.DEVNULL,
+                stdout=out,
+                stderr=err,
+                close_fds=not job.interactive,
+                start_new_session=not job.interactive,
+            )
+        except OSError as error:
+            folder.rmdir()
+            raise UsageError(f"cannot run {job.command[0]}: {error.strerror}") from None
+        running = _Running(program, folder, relay, watches=job.probe == "full")
+        try:
+            record = replace(record, pid=program.pid)
+            _write_record(folder, record)
+            timed_out = not running.wait(job.timeout)
+        finally:
+            running.end()
+        record = replace(
+            record, ended=time.time(), returncode=program.returncode, timed_out=timed_out
+        )
+        _close(folder, record)
+        seconds = running.ended_at - started
+        return Outcome(program.returncode, seconds, timed_out, _read(out), _read(err), folder)
+
+
+class _Running:
+    def __init__(
+        self,
+        program: subprocess.Popen[bytes],
+        folder: Path,
+        relay: SignalRelay | None,
+        *,
+        watches: bool,
+    ) -> None:
+        self.ended_at = 0.0
+        self._program = program
+        self._folder = folder
+        self._relay = relay
+        self._watches = (StallWatch(program.pid), Folding(program.pid)) if watches else ()
+        self._ended = threading.Event()
+        # Polling would round the job's time up to the next poll.
+        threading.Thread(target=self._await_end, daemon=True).start()
+
+    def _await_end(self) -> None:
+        self._program.wait()
+        self.ended_at = time.perf_counter()
+        self._ended.set()
+
+    def wait(self, timeout: float | None) -> bool:
+        """Whether the program ended in time."""
+        started = time.monotonic()
+        while not self._ended.wait(_POLL_SECONDS):
+            if self._relay is not None:
+                self._relay.pass_on(self._program)
+            for watch in self._watches:
+                watch.poll(_trace_files(self._folder))
+            if timeout is not None and time.monotonic() - started >= timeout:
+                return False
+        return True
+
+    def end(self) -> None:
+        """End whatever still runs, children too, since a shell passes no signal on."""
+        if not self._ended.is_set():
+            family = process_tree.family_of(self._program.pid)
+            process_tree.signal_all(family, signal.SIGTERM)
+            deadline = time.monotonic() + GRACE_SECONDS
+            while family and time.monotonic() < deadline:
+                time.sleep(_POLL_SECONDS / 5)
+                family = set(filter(process_tree.is_alive, family))
+            for survivor in family:
+                process_tree.signal_all(process_tree.family_of(survivor), signal.SIGKILL)
+            self._ended.wait()
+        if self._relay is None:
+            # What the job left behind in its session would disturb the next measurement.
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(self._program.pid, signal.SIGKILL)
+
+
+def _new_folder(traces: Path) -> Path:
+    folder = traces.absolute() / f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(3).hex()}"
+    try:
+        folder.mkdir(parents=True)
+    except OSError as error:
+        raise UsageError(f"cannot record a trace in {traces}: {error.strerror}") from None
+    return folder
+
+
+def _environment(job: Job, root: Path, folder: Path) -> dict[str, str]:
+    environment = dict(os.environ if job.env is None else job.env)
+    if job.probe == "off":
+        return environment
+    settings = {
+        "folder": str(folder),
+        "launcher": os.getpid(),
+        "measure": job.probe == "full",
+        "steps": job.steps or 0,
+        "steps_by_events": job.steps_by_events,
+        "watch": [(str(root / path), line) for path, line in job.watch],
+        "include": [f"{path.absolute()}{os.sep}" for path in job.include],
+    }
+    search_path = filter(None, (str(_BOOT_FOLDER), environment.get("PYTHONPATH")))
+    probe = {"UNSTALL_PROBE": json.dumps(settings), "PYTHONPATH": os.pathsep.join(search_path)}
+    return environment | probe
+
+
+def _trace_files(folder: Path) -> list[Path]:
+    try:
+        return [it for it in folder.iterdir() if it.suffix == trace_file.SUFFIX]
+    except OSError:
+        return []
+
+
+def _write_record(folder: Path, record: Launch) -> None:
+    # The program may have filled the disk or removed the folder; reading the trace will say so.
+    with suppress(OSError):
+        (folder / LAUNCH_FILE).write_bytes(msgspec.json.encode(record) + b"\n")
+
+
+def _close(folder: Path, record: Launch) -> None:
+    sources: set[str] = set()
+    for path in _trace_files(folder):
+        with suppress(DamagedFile):
+            sources.update(it.path for site in read_process(path).sites for it in site.stack)
+        with suppress(OSError):
+            dump = path.with_suffix(stack_dump.SUFFIX)
+            if not dump.stat().st_size:
+                dump.unlink()
+    checksums = {os.path.relpath(it, record.root): checksum(Path(it)) for it in sorted(sources)}
+    _write_record(folder, replace(record, checksums=checksums))
+
+
+def checksum(source: Path) -> int:
+    """0 for a file that cannot be read."""
+    try:
+        return zlib.crc32(source.read_bytes())
+    except OSError:
+        return 0
+
+
+def _read(captured: IO[bytes] | None) -> bytes:
+    if captured is None:
+        return b""
+    captured.seek(0)
+    return captured.read()

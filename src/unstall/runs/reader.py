@@ -1,0 +1,168 @@
+"""Read a trace folder: any number of launches, from any number of machines."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+from msgspec.structs import replace
+
+from unstall.errors import UsageError
+from unstall.probe import kinds, stack_dump, trace_file
+from unstall.probe.places import Owners
+from unstall.report import Skipped
+from unstall.runs.trace import LAUNCH_FILE, Launch, Place, Process, Site, Stack, Trace
+
+CLOCK_SKEW = 5.0
+"""Seconds by which the clocks of two machines may differ, and their launches still overlap."""
+_T = TypeVar("_T")
+
+
+class DamagedFile(Exception):
+    """A file of a trace cannot be read. The message says why."""
+
+
+class _Versioned(msgspec.Struct):
+    version: int
+
+
+def read_trace(folder: Path) -> Trace:
+    """The newest job in the folder or below it. Damaged files are listed, and the rest are read."""
+    if not folder.is_dir():
+        problem = "is not a folder" if folder.exists() else "does not exist"
+        raise UsageError(f"the trace {folder} {problem}")
+    files = [*folder.rglob(LAUNCH_FILE), *folder.rglob(f"*{trace_file.SUFFIX}")]
+    if not files:
+        raise UsageError(f"{folder} holds no trace; `unstall run --trace {folder}` records one")
+    skipped: list[Skipped] = []
+    parts = [_read_launch(it, skipped) for it in sorted({file.parent for file in files})]
+    readable = [part for part in parts if part is not None]
+    if skipped and not any(processes for _, processes in readable):
+        reasons = "".join(f"\n  {it.path}: {it.reason}" for it in skipped)
+        raise UsageError(f"no file of the trace {folder} can be read:{reasons}")
+    job = _newest_job(readable)
+    warnings = []
+    if len(job) < len(readable):
+        warnings.append(f"{folder} also holds earlier runs; this is the newest")
+    processes = sorted((it for _, found in job for it in found), key=lambda it: it.started)
+    return Trace(tuple(it for it, _ in job), tuple(processes), tuple(skipped), tuple(warnings))
+
+
+def read_process(path: Path) -> Process:
+    """The newest whole snapshot in a process's file, as the probe wrote it."""
+    snapshots, reason = [], "it is empty"
+    for line in _content(path).splitlines():
+        try:
+            process = _decode(line, Process)
+        except DamagedFile as error:
+            reason = str(error)
+        else:
+            if process.sequence == process.written and _is_coherent(process):
+                snapshots.append(process)
+            reason = "it is damaged"
+    if not snapshots:
+        raise DamagedFile(reason)
+    return max(snapshots, key=lambda process: process.sequence)
+
+
+def _is_coherent(process: Process) -> bool:
+    steps = process.steps
+    if steps is not None and not (steps.marks and steps.stack and steps.ticks >= steps.warmup):
+        return False
+    return process.count > 0 and (steps is None or steps.source in kinds.STEP_SOURCES)
+
+
+def _content(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise DamagedFile(f"it cannot be read: {error.strerror}") from None
+
+
+def _decode(text: bytes, shape: type[_T]) -> _T:
+    try:
+        version = msgspec.json.decode(text, type=_Versioned).version
+        if version != kinds.FORMAT_VERSION:
+            raise DamagedFile(
+                f"its format is version {version}, and this unstall reads {kinds.FORMAT_VERSION}"
+            )
+        return msgspec.json.decode(text, type=shape)
+    except (msgspec.DecodeError, UnicodeDecodeError):
+        raise DamagedFile("it is damaged") from None
+
+
+def _read_launch(folder: Path, skipped: list[Skipped]) -> tuple[Launch, list[Process]] | None:
+    processes: dict[Path, Process] = {}
+    for path in sorted(folder.glob(f"*{trace_file.SUFFIX}")):
+        try:
+            processes[path] = _with_stall(read_process(path), path)
+        except DamagedFile as error:
+            skipped.append(Skipped(os.path.relpath(path), str(error)))
+    try:
+        launch = _decode(_content(folder / LAUNCH_FILE), Launch)
+    except DamagedFile as error:
+        skipped.append(Skipped(os.path.relpath(folder / LAUNCH_FILE), str(error)))
+        if not processes:
+            return None
+        first = min(processes.values(), key=lambda process: process.started)
+        launch = Launch(kinds.FORMAT_VERSION, "", first.folder, first.started, first.pid)
+    folded = {name for process in processes.values() for name in process.folded}
+
+    @cache
+    def relative(path: str) -> str:
+        return path if path.startswith("<") else Path(os.path.relpath(path, launch.root)).as_posix()
+
+    return launch, [
+        replace(_with_paths(process, relative), host=launch.host)
+        for path, process in processes.items()
+        if path.name not in folded
+    ]
+
+
+def _with_stall(process: Process, path: Path) -> Process:
+    """Add the native call that the process was killed in, which its sampler never saw end."""
+    dump = path.with_suffix(stack_dump.SUFFIX)
+    if process.ending != "running" or not dump.is_file():
+        return process
+    text = _content(dump).decode("ascii", "replace")
+    owners = Owners(process.folder, process.libraries, process.included)
+    frames = stack_dump.parse(text, process.main_thread, owners)
+    if not frames:
+        return process
+    stack = tuple(Place(owners.absolute(file), line, name) for file, line, name in frames)
+    seconds = stack_dump.seconds_noted(text)
+    end = process.seconds + seconds
+    site = Site(kinds.TIME, "", stack, 1, 0, seconds, 0, process.seconds, end, 0, 0.0, 0)
+    return replace(
+        process, position=stack, stalled=seconds, seconds=end, sites=(*process.sites, site)
+    )
+
+
+def _with_paths(process: Process, relative: Callable[[str], str]) -> Process:
+    def moved(stack: Stack) -> Stack:
+        return tuple(Place(relative(path), line, function) for path, line, function in stack)
+
+    return replace(
+        process,
+        position=moved(process.position),
+        reached=tuple((relative(path), line) for path, line in process.reached),
+        steps=process.steps and replace(process.steps, stack=moved(process.steps.stack)),
+        sites=tuple(replace(site, stack=moved(site.stack)) for site in process.sites),
+    )
+
+
+def _newest_job(parts: list[tuple[Launch, list[Process]]]) -> list[tuple[Launch, list[Process]]]:
+    """The newest launch, and those that ran at the same time."""
+    job: list[tuple[Launch, list[Process]]] = []
+    for launch, processes in sorted(parts, key=lambda part: -part[0].started):
+        end = launch.ended or max((it.started + it.seconds for it in processes), default=0.0)
+        if not job or all(
+            end + (CLOCK_SKEW if other.host != launch.host else 0) >= other.started
+            for other, _ in job
+        ):
+            job.append((launch, processes))
+    return job

@@ -1,0 +1,188 @@
+"""What a trace holds. `docs/run.md` describes the files.
+
+Times are seconds since the process started. Once read, paths are relative to the folder in which
+the job was launched, so that the traces of two copies of a project compare.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from msgspec import Struct
+
+from unstall.probe import kinds
+from unstall.report import Skipped
+
+LAUNCH_FILE = "launch.json"
+
+
+class Place(NamedTuple):
+    path: str
+    line: int
+    function: str
+
+
+Stack = tuple[Place, ...]
+"""The user's frames, innermost first."""
+
+
+class Site(Struct, frozen=True):
+    """The totals of one kind of event, reached by one chain of calls, in one process."""
+
+    kind: str
+    detail: str
+    stack: Stack
+    calls: int
+    repeats: int
+    seconds: float
+    bytes: int
+    first: float
+    last: float
+    warmup_calls: int
+    warmup_seconds: float
+    warmup_bytes: int
+
+
+class Steps(Struct, frozen=True):
+    """A clock that ticks as each step begins."""
+
+    source: str
+    stack: Stack
+    ticks: int
+    warmup: int
+    """The tick that ended warm-up; 0 if the run ended first."""
+    cut_short: bool
+    marks: tuple[tuple[int, float], ...]
+
+    @property
+    def count(self) -> int:
+        return self.ticks - self.cut_short
+
+    @property
+    def steady_count(self) -> int:
+        """The whole steps between the end of warm-up and the last tick."""
+        return self.ticks - self.warmup if self.warmup else 0
+
+    @property
+    def steady_start(self) -> float:
+        return dict(self.marks).get(self.warmup, self.end)
+
+    @property
+    def end(self) -> float:
+        return self.marks[-1][1]
+
+    @property
+    def steady_seconds_per_step(self) -> float | None:
+        return (self.end - self.steady_start) / self.steady_count if self.steady_count else None
+
+
+class Process(Struct, frozen=True):
+    version: int
+    sequence: int
+    written: int
+    pid: int
+    parent: int
+    program: str
+    rank: int | None
+    worker: bool
+    started: float
+    seconds: float
+    ending: Literal["running", "exit", "error", "steps"]
+    """Still `running` if the process was killed."""
+    error: str
+    position: Stack
+    main_thread: int
+    sampler_thread: int
+    folder: str
+    libraries: tuple[str, ...]
+    included: tuple[str, ...]
+    reached: tuple[tuple[str, int], ...]
+    peak_memory: int
+    memory: tuple[tuple[float, int], ...]
+    faults: dict[str, str]
+    steps: Steps | None
+    sites: tuple[Site, ...]
+    count: int = 1
+    """How many short-lived processes were folded into this record."""
+    folded: tuple[str, ...] = ()
+    """The files last folded in, which a crash may have left behind."""
+    stalled: float = 0.0
+    """How long a native call had held the GIL when the process was last seen."""
+    host: str = ""
+
+    @property
+    def import_seconds(self) -> float:
+        samples = (site for site in self.sites if site.kind == kinds.TIME)
+        return sum(site.seconds for site in samples if site.detail == kinds.IMPORTING)
+
+    @property
+    def working_seconds(self) -> float:
+        """What shares are taken of. Imports would drown everything else in a short run."""
+        return max(self.seconds - self.import_seconds, 1e-9)
+
+    def per_step(self, site: Site, amount: float, warmup_amount: float) -> float | None:
+        """An amount at a site, per step once warm-up is over."""
+        steps = self.steps
+        if steps is None or not steps.count:
+            return None
+        if site.first > steps.end or site.last < steps.marks[0][1]:
+            return 0.0
+        if not steps.steady_count:
+            return amount / steps.count
+        # A site that comes after the tick within a step ran once more in the last one.
+        return (amount - warmup_amount) / (steps.steady_count + (site.last > steps.end))
+
+
+class Launch(Struct, frozen=True):
+    """One `unstall run` on one machine."""
+
+    version: int
+    host: str
+    root: str
+    started: float
+    pid: int = 0
+    ended: float | None = None
+    returncode: int | None = None
+    timed_out: bool = False
+    checksums: dict[str, int] = {}
+    """Of the source files that the trace names, to notice that they have since changed."""
+
+
+@dataclass(frozen=True, slots=True)
+class Trace:
+    launches: tuple[Launch, ...]
+    processes: tuple[Process, ...]
+    skipped: tuple[Skipped, ...] = ()
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def root(self) -> Path:
+        """Where the job's files are on this machine: where it ran, or else the current folder."""
+        roots = (Path(launch.root) for launch in self.launches)
+        return next((root for root in roots if root.is_dir()), Path.cwd())
+
+    @property
+    def leaders(self) -> list[Process]:
+        """The processes that do the job's steps: one per rank, or else the busiest one."""
+        candidates = (
+            [it for it in self.processes if _takes_steps(it)]
+            or [it for it in self.processes if not it.worker]
+            or self.processes
+        )
+        by_rank = {it.rank: it for it in sorted(candidates, key=_weight)}
+        if len(by_rank) > 1:
+            by_rank.pop(None, None)
+        return sorted(by_rank.values(), key=lambda process: process.rank or 0)
+
+
+def _takes_steps(process: Process) -> bool:
+    steps = process.steps
+    return steps is not None and (not process.worker or steps.source == kinds.BY_OPTIMIZER)
+
+
+def _weight(process: Process) -> tuple[int, bool, float]:
+    strength = kinds.STEP_SOURCES.index(process.steps.source) if process.steps else -1
+    in_user_code = sum(site.seconds for site in process.sites if site.stack) / process.count
+    return strength, any(site.stack for site in process.sites), in_user_code
