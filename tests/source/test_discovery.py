@@ -117,7 +117,7 @@ def test_an_installed_package_is_not_part_of_the_project_around_it(tree):
     package = ".venv/lib/site-packages/pkg"
     files = [f"{package}/{name}" for name in ("__init__.py", "sub/__init__.py", "sub/a.py")]
     tree(".git/HEAD", "train.py", ".venv/lib/site-packages/other.py", *files)
-    assert read_with(f"{package}/sub") == (".venv/lib/site-packages", files)
+    assert read_with(f"{package}/sub") == (package, files)
 
 
 def test_a_home_directory_under_git_is_not_a_project(tree, tmp_path, monkeypatch):

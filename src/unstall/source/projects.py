@@ -98,7 +98,7 @@ class ProjectFinder:
             )
             files = self._walk(start, top, budget, recursive=recursive)
             if files is not None:
-                return (start.parent if start == package else start), files
+                return start, files
         return directory, []
 
     def _walk(
