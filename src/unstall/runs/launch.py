@@ -14,6 +14,7 @@ import zlib
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
+from datetime import datetime, timezone
 from pathlib import Path
 from typing import IO, Literal
 
@@ -169,7 +170,7 @@ class _Running:
 
 
 def _new_folder(traces: Path) -> Path:
-    folder = traces.absolute() / f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(3).hex()}"
+    folder = traces.absolute() / f"{datetime.now(timezone.utc):%Y%m%d-%H%M%S-%f}-{os.getpid()}"
     try:
         folder.mkdir(parents=True)
     except OSError as error:

@@ -164,6 +164,12 @@ class Trace:
         return next((root for root in roots if root.is_dir()), Path.cwd())
 
     @property
+    def paths(self) -> list[str]:
+        """The user's files that were seen running."""
+        stacks = (site.stack for process in self.processes for site in process.sites)
+        return sorted({place.path for stack in stacks for place in stack})
+
+    @property
     def leaders(self) -> list[Process]:
         """The processes that do the job's steps: one per rank, or else the busiest one."""
         candidates = (

@@ -23,6 +23,7 @@ _preparing: dict[int, float] = {}
 
 def watch_steps() -> None:
     after_import("jax", _watch_jitted_calls, "jax.jit")
+    hook("jax._src.pjit", "_get_fastpath_data", calls.observing(_after_uncached_call))
 
 
 def watch_events() -> None:
@@ -47,7 +48,7 @@ def _watch_reads(jax: Any) -> None:
 
 
 def _watch_jitted_calls(jax: Any) -> None:
-    """A jitted call never enters Python, except through the hook that `debug_nans` uses."""
+    """A cached call never enters Python, except through the hook that `debug_nans` uses."""
     state = sys.modules["jax._src.api"]._post_hook_state
     own_functions: set[int] = set()
 
@@ -67,11 +68,16 @@ def _watch_jitted_calls(jax: Any) -> None:
         patching.on_undo(lambda: state.set_global(None))
 
 
+def _after_uncached_call(call: calls.Call) -> None:
+    is_being_traced = not sys.modules["jax._src.core"].trace_state_clean()
+    if not is_being_traced and causes.is_users(call.frame.f_locals.get("fun")):
+        steps.tick(kinds.BY_MODEL, places.quick_stack(call.frame))
+
+
 def _lives_in_its_module(function: Any) -> bool:
     """Whether it is one of JAX's operations, which live, and keep their ids, until exit."""
-    return str(getattr(function, "__module__", "")).startswith("jax.") and "<locals>" not in str(
-        getattr(function, "__qualname__", "<locals>")
-    )
+    module, name = (str(getattr(function, it, "<")) for it in ("__module__", "__qualname__"))
+    return module.startswith("jax.") and "<" not in name
 
 
 def _watch_compiles(jax: Any) -> None:

@@ -1,0 +1,126 @@
+"""`unstall run`: run a program under the probe, then report on it."""
+
+import os
+import shlex
+import shutil
+import sys
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from unstall.cli.output import (
+    IgnoreOption,
+    MinImpactOption,
+    OutputFileOption,
+    OutputFormat,
+    OutputFormatOption,
+    SelectOption,
+)
+from unstall.cli.report import settings_for, show
+from unstall.errors import UsageError
+from unstall.report import Note
+from unstall.runs.history import prepared_runs_folder
+from unstall.runs.launch import Job, launch
+from unstall.runs.reader import read_trace
+from unstall.runs.signals import die_by
+
+# Whatever follows the script is the script's, options included.
+CONTEXT_SETTINGS = {"allow_interspersed_args": False}
+
+
+def command(
+    words: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="SCRIPT [ARG]... | -m MODULE [ARG]... | -- COMMAND...", show_default=False
+        ),
+    ],
+    is_module: Annotated[
+        bool, typer.Option("-m", help="Run a module, as `python -m` does.")
+    ] = False,
+    trace: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="DIR", help="Record the run in this folder.  [default: .unstall/runs]"
+        ),
+    ] = None,
+    steps: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="Stop the program after N steps.")
+    ] = None,
+    timeout: Annotated[
+        float | None, typer.Option(metavar="SECONDS", help="Stop the program after this long.")
+    ] = None,
+    include: Annotated[
+        list[Path] | None,
+        typer.Option(
+            metavar="DIR",
+            exists=True,
+            file_okay=False,
+            help="Treat this installed package as your own code.",
+        ),
+    ] = None,
+    output_format: OutputFormatOption = OutputFormat.FULL,
+    output_file: OutputFileOption = None,
+    select: SelectOption = None,
+    ignore: IgnoreOption = None,
+    min_impact: MinImpactOption = None,
+) -> int:
+    """Run a program, unchanged, and measure what each stall costs.
+
+    A script or module runs with the `python` on PATH. The report goes to standard error, and the
+    exit status is the program's.
+    """
+    if timeout is not None and not timeout > 0:
+        raise UsageError(f"--timeout must be more than 0 seconds, not {timeout:g}")
+    settings = settings_for(select, ignore, min_impact)
+    job = Job(
+        _command_line(words, is_module),
+        steps=steps,
+        steps_by_events=True,
+        timeout=timeout,
+        include=include or (),
+        interactive=True,
+    )
+    outcome = launch(job, trace or prepared_runs_folder())
+
+    # Imported only now, so that the program starts without waiting for the analysis to load.
+    from unstall.runs.diagnosis import diagnose
+
+    try:
+        report = diagnose(read_trace(outcome.trace), settings)
+        folder = shlex.quote(str(trace or os.path.relpath(outcome.trace)))
+        hint = Note(f"For other formats: unstall report {folder} --output-format html -o run.html")
+        report = replace(report, sections=(*report.sections, hint))
+        show(report, settings, output_format, output_file, stderr=True)
+    except UsageError as error:
+        print(f"unstall: error: {error}", file=sys.stderr)
+        if not outcome.returncode:
+            return 2
+    if outcome.returncode < 0:
+        die_by(-outcome.returncode)
+    return outcome.returncode
+
+
+def _command_line(words: list[str], is_module: bool) -> list[str]:
+    if is_module:
+        return [_python(), "-m", *words]
+    first = words[0]
+    is_script = first.endswith(".py") or os.path.exists(first)
+    # The parser drops the separator, and only it tells `-- ./train.py` from `./train.py`.
+    follows_separator = sys.argv[-len(words) - 1 :] == ["--", *words]
+    if shutil.which(first) and (follows_separator or not first.endswith(".py")):
+        return words
+    if follows_separator and not is_script:
+        raise UsageError(f"cannot run {first}: no such command")
+    if not os.path.exists(first):
+        raise UsageError(f"the script {first} does not exist")
+    return [_python(), *words]
+
+
+def _python() -> str:
+    for name in ("python", "python3"):
+        if shutil.which(name):
+            return name
+    raise UsageError("there is no `python` on PATH; name one with `unstall run -- PYTHON SCRIPT`")

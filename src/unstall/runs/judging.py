@@ -1,0 +1,235 @@
+"""Decide from the trace alone whether a line's events are a stall.
+
+Each test asks for evidence that the work is repeated, avoidable and noticeable, because a false
+alarm costs more than a miss.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+from unstall.finding import Impact
+from unstall.probe import kinds
+from unstall.render.wording import duration, percent, size
+from unstall.runs.source_lines import SourceLines
+from unstall.runs.totals import Total
+
+NEGLIGIBLE_SHARE = 0.01
+NOTICEABLE_SHARE = 0.05
+DOMINANT_SHARE = 0.2
+EVERY_STEP = 0.5
+"""Events per step from which they are paid on most steps."""
+MANY = 8
+"""More repeats than folds or shards usually account for."""
+A_FEW_VALUES = 4
+BIG_BYTES = 1 << 20
+HUGE_BYTES = 16 << 20
+BIG_TASK_BYTES = 256 << 10
+SLOW_BATCH_SECONDS = 0.005
+STARVED_SHARE = 0.3
+SEVERAL_READS = 3
+ELEMENTWISE_READS = 64
+_SCALAR_READS = ("item", "asscalar", "__float__", "__int__", "__index__", "__bool__")
+_TRAINING = (kinds.BY_OPTIMIZER, kinds.BY_SESSION)
+
+
+@dataclass(frozen=True, slots=True)
+class Judgement:
+    rule: str
+    impact: Impact
+    message: str
+    help: str
+
+
+def judge(total: Total, sources: SourceLines) -> Judgement | None:
+    if total.kind == kinds.READ:
+        return _reads(total, sources)
+    test = _TESTS.get(total.kind)
+    return test(total) if test else None
+
+
+def is_on_cpu(reads: Total) -> bool:
+    return all(site.detail.split()[1:2] == ["cpu"] for _, site in reads.parts)
+
+
+def is_every_step(total: Total) -> bool:
+    per_step = total.per_step
+    return total.calls_per_process >= MANY if per_step is None else per_step >= EVERY_STEP
+
+
+def cause_of(compiles: Total) -> tuple[str, str]:
+    """The function that was most often compiled again, and why."""
+    again = tuple(part for part in compiles.parts if ": " in part[1].detail)
+    name, _, cause = Total(again or compiles.parts).detail.partition(": ")
+    return name, cause
+
+
+def _by_share(total: Total) -> Impact:
+    return "high" if total.share >= DOMINANT_SHARE else "medium"
+
+
+def _is_costly_every_step(total: Total) -> bool:
+    is_repeated = total.calls_per_process >= MANY and is_every_step(total)
+    return is_repeated and total.share >= NOTICEABLE_SHARE
+
+
+def _sessions(total: Total) -> Judgement | None:
+    if not _is_costly_every_step(total):
+        return None
+    message = "a Session is opened for every step"
+    remedy = "build the graph and the Session once and reuse them"
+    return Judgement("session-in-loop", _by_share(total), message, remedy)
+
+
+def _graph_growth(total: Total) -> Judgement | None:
+    if total.repeats <= A_FEW_VALUES or total.share < NOTICEABLE_SHARE:
+        return None
+    message = f"the graph grew here between {total.repeats:,} of the session's runs"
+    remedy = "build these ops once, before the loop, and feed what changes through a placeholder"
+    return Judgement("graph-growth-in-loop", _by_share(total), message, remedy)
+
+
+def _loads(total: Total) -> Judgement | None:
+    is_mostly_repeats = total.repeats >= max(A_FEW_VALUES, total.calls / 2)
+    if not is_mostly_repeats or total.share < NOTICEABLE_SHARE:
+        return None
+    message = f"`{total.detail}` read the same, unchanged file again {total.repeats:,} times"
+    impact = _by_share(total) if is_every_step(total) else "low"
+    return Judgement("model-load-in-loop", impact, message, "load it once and keep the result")
+
+
+def _saves(total: Total) -> Judgement | None:
+    is_training = any(it.steps and it.steps.source in _TRAINING for it in total.processes)
+    if not is_training or not _is_costly_every_step(total):
+        return None
+    message = f"`{total.detail}` writes a checkpoint every step"
+    return Judgement("save-every-step", _by_share(total), message, "save on a timer or an interval")
+
+
+def _predictions(total: Total) -> Judgement | None:
+    if not _is_costly_every_step(total):
+        return None
+    message = "`predict` sets up a whole input pipeline for a single batch, again and again"
+    remedy = "call `predict_on_batch`, or gather the inputs and call `predict` once"
+    return Judgement("predict-in-loop", _by_share(total), message, remedy)
+
+
+def _compiles(total: Total) -> Judgement | None:
+    again = [(it, site) for it, site in total.parts if ": " in site.detail]
+    processes = sum(process.count for process in total.processes)
+    if sum(site.calls for _, site in again) < A_FEW_VALUES * processes:
+        return None
+    # Building a model compiles many things on one line, but only before the steps settle.
+    if total.per_step == 0 and not any(site.calls > MANY for _, site in again):
+        return None
+    if total.share < NOTICEABLE_SHARE or (
+        total.kind == kinds.OP_COMPILE and not _never_settles(total)
+    ):
+        return None
+    name, cause = cause_of(total)
+    impact = _by_share(total) if is_every_step(total) else "medium"
+    if cause.startswith(kinds.FRESH):
+        message = f"`{name}` is compiled again each time, because it is {cause}"
+        remedy = "compile one function once, outside the loop, and pass what changes as arguments"
+        return Judgement("compile-in-loop", impact, message, remedy)
+    remedy = "pass it as a tensor, not as a Python value"
+    if "the shape" in cause or "the length" in cause:
+        remedy = "pad or bucket it to a few fixed shapes"
+    return Judgement("retrace", impact, f"`{name}` is compiled again because {cause}", remedy)
+
+
+def _never_settles(total: Total) -> bool:
+    per_step = total.per_step
+    is_after_warmup = per_step is not None and per_step >= EVERY_STEP
+    return total.calls_per_process >= 4 * MANY or (is_after_warmup and total.calls >= 2 * MANY)
+
+
+def _embedded(total: Total) -> Judgement | None:
+    each = total.bytes / max(total.calls, 1)
+    if each < BIG_BYTES:
+        return None
+    impact: Impact = "medium" if total.share >= NOTICEABLE_SHARE else "low"
+    message = f"{size(each)} of data is embedded in {total.detail}"
+    remedy = "feed the data, pass it as an argument, or pass the name of the file that holds it"
+    return Judgement("embedded-data", "high" if each >= HUGE_BYTES else impact, message, remedy)
+
+
+def _pickled(total: Total) -> Judgement | None:
+    each = total.bytes / max(total.calls, 1)
+    if total.repeats < max(A_FEW_VALUES, total.calls / 2) or each < BIG_TASK_BYTES:
+        return None
+    message = f"the same {size(each)} of data is pickled into every task"
+    remedy = "send it once per worker, through the pool's `initializer`, or pass its file's name"
+    impact = _by_share(total) if total.share >= NOTICEABLE_SHARE else "low"
+    return Judgement("embedded-data", impact, message, remedy)
+
+
+def steady_wait(waits: Total) -> tuple[float, float]:
+    """Once warm, the mean wait for a batch, and the share of the steps' time that waits take."""
+    stepping = [(it, site) for it, site in waits.parts if it.steps and it.steps.steady_count]
+    steady = [site for it, site in stepping if it.per_step(site, site.calls, site.warmup_calls)]
+    seconds = sum(site.seconds - site.warmup_seconds for site in steady)
+    batches = sum(site.calls - site.warmup_calls for site in steady)
+    whole = sum(it.steps.end - it.steps.steady_start for it in waits.processes if it.steps)
+    return (seconds / batches, min(seconds / whole, 1.0)) if batches and whole else (0.0, 0.0)
+
+
+def _data_waits(total: Total) -> Judgement | None:
+    wait, share = steady_wait(total)
+    if total.calls_per_process < MANY or wait < SLOW_BATCH_SECONDS or share < STARVED_SHARE:
+        return None
+    message = f"each batch is awaited for {duration(wait)}, {percent(share)} of the steps' time"
+    remedy = "prepare batches in parallel and ahead of time, or make each cheaper to prepare"
+    if total.detail:
+        remedy = f"raise `num_workers` (the loader has {total.detail}), or make a sample cheaper"
+    return Judgement("loader-config", "high" if share >= 0.5 else "medium", message, remedy)
+
+
+def _worker_starts(total: Total) -> Judgement | None:
+    if total.calls_per_process < A_FEW_VALUES or total.share < 2 * NOTICEABLE_SHARE:
+        return None
+    message = "the loader's workers are started again for every pass"
+    return Judgement("loader-config", "medium", message, "set `persistent_workers=True`")
+
+
+def _reads(total: Total, sources: SourceLines) -> Judgement | None:
+    if total.calls_per_process < MANY or not is_every_step(total):
+        return None
+    if all(process.worker and process.steps is None for process in total.processes):
+        return None
+    method, *traits = total.detail.split()
+    # An event that is the only clock there is happens once per step by definition.
+    per_step = total.per_step or 1.0
+    if (
+        method in _SCALAR_READS
+        and per_step >= ELEMENTWISE_READS
+        and total.share >= NOTICEABLE_SHARE
+    ):
+        message = f"a tensor is read an element at a time, {per_step:,.0f} times per step"
+        remedy = "call `tolist()` once, before the loop"
+        return Judgement("elementwise-read", _by_share(total), message, remedy)
+    # On a CPU nothing marks a device's tensors, so gradients or sheer repetition must stand in.
+    on_cpu = is_on_cpu(total)
+    is_device_work = "grad" in traits or per_step >= SEVERAL_READS
+    if not (is_device_work if on_cpu else total.share >= NEGLIGIBLE_SHARE):
+        return None
+    if not sources.only_collects(total.place):
+        return None
+    message = f"`{method.strip('_')}` makes the host wait for the tensor in every step"
+    return Judgement("sync-in-loop", "medium", message, "sum on the device, and read the sum once")
+
+
+_TESTS: Mapping[str, Callable[[Total], Judgement | None]] = {
+    kinds.SESSION: _sessions,
+    kinds.GRAPH_GROWTH: _graph_growth,
+    kinds.LOAD: _loads,
+    kinds.SAVE: _saves,
+    kinds.PREDICT: _predictions,
+    kinds.COMPILE: _compiles,
+    kinds.OP_COMPILE: _compiles,
+    kinds.EMBEDDED: _embedded,
+    kinds.PICKLED: _pickled,
+    kinds.DATA: _data_waits,
+    kinds.WORKER_START: _worker_starts,
+}

@@ -1,0 +1,111 @@
+"""The sentences of a run's report: how it ended, what a step is, and what went unmeasured."""
+
+from __future__ import annotations
+
+import signal
+from collections.abc import Iterator
+
+from unstall.probe import kinds
+from unstall.render.wording import duration, plural
+from unstall.runs.source_lines import SourceLines
+from unstall.runs.trace import Launch, Place, Process, Trace
+
+_STEP_MEANINGS = {
+    kinds.BY_OPTIMIZER: "an optimiser's update",
+    kinds.BY_BATCH: "a batch",
+    kinds.BY_SESSION: "a session's run",
+    kinds.BY_MODEL: "a call of the model",
+    kinds.BY_EVENT: "a pass through the code",
+}
+_MOST_POSITIONS = 8
+
+
+def interrupted(trace: Trace) -> list[Process]:
+    """The processes that did not reach their end, where the job as a whole did not."""
+    if all(launch.returncode == 0 and not launch.timed_out for launch in trace.launches):
+        return []
+    stopped = [it for it in trace.processes if it.ending in ("running", "error") and it.position]
+    return [it for it in stopped if not it.worker or it.stalled] or stopped
+
+
+def endings(trace: Trace, sources: SourceLines) -> Iterator[str]:
+    for launch in trace.launches:
+        if ending := _ending(launch):
+            yield f"On {launch.host}: {ending}" if len(trace.launches) > 1 else ending
+    for process in interrupted(trace)[:_MOST_POSITIONS]:
+        where = _quoted(process.position[0], sources)
+        who = _name(process, trace)
+        if process.error:
+            yield f"{who} raised {process.error} at {where}."
+        elif process.stalled:
+            held = f"a native call that had held the GIL for {duration(process.stalled)}"
+            yield f"{who} was at {where}, inside {held}."
+        else:
+            yield f"{who} was last seen at {where}."
+    if any(process.ending == "steps" for process in trace.processes):
+        yield "The program was stopped by --steps."
+
+
+def _ending(launch: Launch) -> str:
+    code = launch.returncode
+    if launch.timed_out:
+        return "The program was stopped by --timeout."
+    if code is None:
+        return "The run has no recorded end: it is still going, or unstall was killed with it."
+    if code < 0:
+        names = {number.value: number.name for number in signal.Signals}
+        return f"The program was ended by {names.get(-code, f'signal {-code}')}."
+    return f"The program exited with status {code}." if code else ""
+
+
+def _name(process: Process, trace: Trace) -> str:
+    if len(trace.processes) == 1:
+        return "It"
+    if process.worker:
+        return f"Worker {process.pid}"
+    return f"Process {process.pid}" if process.rank is None else f"Rank {process.rank}"
+
+
+def _quoted(place: Place, sources: SourceLines) -> str:
+    code = sources.quote(place)
+    return f"{sources.name(place)} (`{code}`)" if code else sources.name(place)
+
+
+def overview(trace: Trace, sources: SourceLines) -> str:
+    leader = trace.leaders[0]
+    count = sum(process.count for process in trace.processes)
+    processes = f" in {count:,} processes" if count > 1 else ""
+    text = f"Ran for {duration(leader.seconds)}{processes}."
+    if leader.import_seconds:
+        text += f" Imports took {duration(leader.import_seconds)}, which shares leave out."
+    steps = leader.steps
+    if steps is None:
+        return f"{text}\nNo steps were found."
+    meaning = f"{_STEP_MEANINGS[steps.source]} at {sources.name(steps.stack[0])}"
+    text += f"\n{plural(steps.count, 'step')}, each {meaning}."
+    if (steady := steps.steady_seconds_per_step) is None:
+        return f"{text} Too few to tell warm-up from steady state."
+    set_up = max(steps.marks[0][1] - leader.import_seconds, 0.0)
+    warmup = (
+        f"{plural(steps.warmup - 1, 'step')} in {duration(steps.steady_start - steps.marks[0][1])}"
+    )
+    return (
+        f"{text}\nSet-up: {duration(set_up)}. Warm-up: {warmup}. Then {duration(steady)} per step."
+    )
+
+
+def warnings(trace: Trace, sources: SourceLines) -> Iterator[str]:
+    yield from trace.warnings
+    if not trace.processes:
+        yield (
+            "nothing was measured: the command started no Python 3.7 or newer, or started it with "
+            "-I, -E or -S, or with a PYTHONPATH of its own"
+        )
+    elif max(it.seconds for it in trace.processes) > 1 and not trace.paths:
+        yield "no code of yours was seen running; for an installed package, use --include DIR"
+    faults = {hook: error for it in trace.processes for hook, error in it.faults.items()}
+    for hook, error in sorted(faults.items()):
+        yield f"the probe's hook for {hook} failed ({error}), so its events may be missing"
+    if sources.changed:
+        files = ", ".join(map(sources.shown, sources.changed))
+        yield f"changed or missing since the run, so their lines may have moved: {files}"
