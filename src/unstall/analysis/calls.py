@@ -15,6 +15,12 @@ if TYPE_CHECKING:
     from unstall.analysis.hub import Analysis
 
 _NO_TRAITS: frozenset[Trait] = frozenset()
+_TAKE_SESSIONS = {
+    "?.run": "tensorflow.Session.run",
+    "?.eval": "tensorflow.Tensor.eval",
+    "?.save": "tensorflow.train.Saver.save",
+    "?.restore": "tensorflow.train.Saver.restore",
+}
 _OPERATIONS_OF_MODELS = ("__call__", "forward", "call", "hybrid_forward")
 
 
@@ -55,8 +61,21 @@ class Calls:
     def name(self, call: Op) -> str:
         """The callee's qualified name: `?.method` if the receiver is unknown, else maybe ""."""
         if call not in self._names:
-            self._names[call] = self._name(self.callee(call), call.arg(0))
+            name = self._name(self.callee(call), call.arg(0))
+            self._names[call] = self._shown_by_session(call) if name in _TAKE_SESSIONS else name
         return self._names[call]
+
+    def _shown_by_session(self, call: Op) -> str:
+        """A feed, or a session as the first argument, tells what an unknown receiver is."""
+        name = f"{UNKNOWN_OWNER}.{call.method}"
+        if "tensorflow" not in self._analysis.program.imported_roots:
+            return name
+        session = call.receiver if call.method == "run" else call.argument(0, "sess", "session")
+        is_session = session is not None and (
+            self._analysis.results.is_a(self._analysis.values.of(session), Trait.SESSION)
+            or session.spelling.strip("_") == "sess"
+        )
+        return _TAKE_SESSIONS[name] if is_session or "feed_dict" in call.name else name
 
     def name_of_reference(self, op: Op) -> str:
         return self._name(self._analysis.values.of(op), op)
@@ -74,8 +93,11 @@ class Calls:
     def traits(self, call: Op) -> frozenset[Trait]:
         if call.kind != Is.CALL or not (name := self.name(call)):
             return _NO_TRAITS
-        return self._facts.traits(name, in_project=self.callee(call).kind != Kind.EXTERNAL and
-                                  not name.startswith(UNKNOWN_OWNER))
+        return self._facts.traits(
+            name,
+            in_project=self.callee(call).kind != Kind.EXTERNAL
+            and not name.startswith(UNKNOWN_OWNER),
+        )
 
     def spelled(self, spellings: Iterable[str]) -> Iterator[Op]:
         """The calls whose callee's last name is one of these, or an alias of one."""

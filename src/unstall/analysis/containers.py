@@ -28,7 +28,9 @@ class Containers:
         container, key = self._analysis.values.of(op.arg(0)), op.arg(1)
         if key.kind == Is.SLICE and container.kind != Kind.OBJECT:
             is_positional = container.kind == Kind.TUPLE and container.sources
-            return Value(Kind.TUPLE, element=self.content(container)) if is_positional else container
+            return (
+                Value(Kind.TUPLE, element=self.content(container)) if is_positional else container
+            )
         return self.item(container, key.name if key.kind == Is.CONST else None)
 
     def item(self, container: Value, key: object) -> Value:

@@ -107,7 +107,10 @@ class Fates:
 
     def _as_text(self, text: Op) -> Iterator[Op | Fate]:
         """Text that names a file or a key is needed now; any other is for reading."""
-        is_key = any(user.kind in (Is.INDEX, Is.SET_INDEX) and user.args[1] == text.index for user in text.users)
+        is_key = any(
+            user.kind in (Is.INDEX, Is.SET_INDEX) and user.args[1] == text.index
+            for user in text.users
+        )
         yield Fate.NEEDED if is_key else Fate.LOGGED
 
     def _in_call(self, call: Op, op: Op) -> Iterator[Op | Fate]:
@@ -115,7 +118,9 @@ class Fates:
         spelling = call.arg(0).spelling
         if call.args[0] == op.index:
             yield call
-        elif spelling == "format" or Trait.LOGS in calls.traits(call) and not self._is_maths(call):
+        elif spelling == "format" or (
+            Trait.LOGS in calls.traits(call) and not self._is_maths(call)
+        ):
             yield Fate.LOGGED
         elif parameters := calls.receiving(call, op):
             yield from parameters
@@ -146,7 +151,13 @@ class Fates:
     def _in_container(self, container: Op, op: Op) -> Iterator[Op | Fate]:
         if container.kind == Is.COMPREHENSION:
             is_element = container.args[0] == op.index
-            yield Fate.NEEDED if not is_element else Fate.RECORDED if container.name == "dict" else container
+            yield (
+                Fate.NEEDED
+                if not is_element
+                else Fate.RECORDED
+                if container.name == "dict"
+                else container
+            )
             return
         is_value = container.args.index(op.index) % 2 == (container.kind == Is.DICT)
         if container.kind == Is.SET_INDEX:

@@ -217,7 +217,9 @@ class Guards:
     def _is_set_later(self, attribute: Op) -> bool:
         analysis = self._analysis
         owner = analysis.values.of(attribute.arg(0))
-        stores = [op for cls in owner.classes for op in analysis.members.stores(cls, attribute.name)]
+        stores = [
+            op for cls in owner.classes for op in analysis.members.stores(cls, attribute.name)
+        ]
         return any(store.function.name != "__init__" for store in stores)
 
     def _stores_what_it_tests(self, region: Region, parts: list[Op]) -> bool:

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+from unstall.analysis.bulk import Bulk
 from unstall.analysis.calls import Calls
 from unstall.analysis.classes import Classes
 from unstall.analysis.containers import Containers
 from unstall.analysis.directives import Directives
 from unstall.analysis.fate import Fates
 from unstall.analysis.flow import Flow
+from unstall.analysis.gradients import Gradients
 from unstall.analysis.guards import Guards
 from unstall.analysis.heat import Heat
 from unstall.analysis.imports import Imports
 from unstall.analysis.loops import Loops
 from unstall.analysis.members import Members
 from unstall.analysis.program import Program
+from unstall.analysis.reads import Reads
 from unstall.analysis.references import References
 from unstall.analysis.results import Results
 from unstall.analysis.values import Values
@@ -46,3 +49,6 @@ class Analysis:
 
         # Avoidability
         self.fates = Fates(self)
+        self.bulk = Bulk(self)
+        self.gradients = Gradients(self)
+        self.reads = Reads(self)

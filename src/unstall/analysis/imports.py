@@ -153,8 +153,10 @@ class Imports:
         if key not in self._roots:
             self._roots[key] = self._find_root(name, importer)
         location = self._roots[key]
-        return external(self._facts.child("", name)) if location is None else Value(
-            Kind.MODULE, location
+        return (
+            external(self._facts.child("", name))
+            if location is None
+            else Value(Kind.MODULE, location)
         )
 
     def _find_root(self, name: str, importer: Module) -> str | None:

@@ -103,7 +103,8 @@ class Invariance:
                             Kind.INSTANCE,
                         )
         return any(
-            op.arg(-1).kind == Is.BINARY and op.arg(-1).name.endswith("=") or self.varies(op.arg(-1))
+            (op.arg(-1).kind == Is.BINARY and op.arg(-1).name.endswith("="))
+            or self.varies(op.arg(-1))
             for op in stores
         )
 
@@ -121,7 +122,9 @@ class Invariance:
 
     def _is_filled_with_varying(self, container: Op) -> bool:
         return any(
-            user.kind == Is.SET_INDEX and user.args[0] == container.index and self.varies(user.arg(2))
+            user.kind == Is.SET_INDEX
+            and user.args[0] == container.index
+            and self.varies(user.arg(2))
             for user in container.users
         )
 

@@ -95,6 +95,7 @@ class Mark:
     MEMBERSHIP: Final = "<in>"
     ACCUMULATION: Final = "<+=>"
     STORE: Final = "="  # in front of the attribute or global that is stored
+    HINTED: Final = ":"  # in front of the last name in a parameter's type hint
     TESTED: Final = "?"  # in front of a function whose result is tested for truth
 
 

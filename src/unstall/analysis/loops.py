@@ -15,6 +15,7 @@ from unstall.analysis.words import words, words_of
 from unstall.frameworks.schema import Trait
 
 if TYPE_CHECKING:
+    from unstall.analysis.heat import Route
     from unstall.analysis.hub import Analysis
 
 
@@ -96,6 +97,14 @@ class Loops:
 
     def work(self, loop: Loop) -> Work:
         return self._work_in(loop.function, loop.region)
+
+    def work_of_function(self, function: Function) -> Work:
+        return self._work_in(function, function.regions[0])
+
+    def work_of_round(self, route: Route) -> Work:
+        if route.loop:
+            return self.work(route.loop)
+        return self.work_of_function(route.entry) if route.entry else Work()
 
     def iterables(self, loop: Loop) -> list[Op]:
         """What the loop runs over, and what that is a view or a count of."""
@@ -197,7 +206,9 @@ class Loops:
             return False
         element = analysis.values.of(loop.subject)
         is_callable = element.kind in (Kind.FUNCTION, Kind.CLASS)
-        return is_callable or analysis.results.is_a(element, Trait.MODEL) or bool(named & _PART_WORDS)
+        return (
+            is_callable or analysis.results.is_a(element, Trait.MODEL) or bool(named & _PART_WORDS)
+        )
 
     def _is_retry(self, loop: Loop) -> bool:
         return bool(self._own_names(loop) & _RETRY_WORDS) or any(
@@ -211,7 +222,8 @@ class Loops:
         calls = self._analysis.calls
         sleeps = loop.function.calls_by_spelling.get("sleep", ())
         return any(
-            Trait.SLEEPS in calls.traits(call) and self.around(call)[:1] == [loop] for call in sleeps
+            Trait.SLEEPS in calls.traits(call) and self.around(call)[:1] == [loop]
+            for call in sleeps
         )
 
     def _work_in(self, function: Function, body: Region) -> Work:
@@ -250,16 +262,20 @@ class Loops:
             return Work(traits, runs_model=callee.name != "keras.Layer")
         if callee.compiled_by:
             return Work(traits, runs_model=True)
+        if Trait.TRAINS in traits and not self._is_one_pass(call):
+            return Work(traits, always_loops_over_steps=True, can_loop_over_steps=True)
         if Trait.OPTIMISES in traits:
             return Work(traits, optimises=True)
-        if Trait.RUNS_SESSION in traits or Trait.RUNS_MODEL in traits or self._feeds(call):
+        if Trait.RUNS_SESSION in traits or Trait.RUNS_MODEL in traits:
             return Work(traits, runs_model=True)
-        inner = [self._work_in(f, f.regions[0]) for f in calls.targets(call)[:3]]
+        inner = [self.work_of_function(f) for f in calls.targets(call)[:3]]
         busiest = max(inner, key=lambda work: work[1:], default=Work())
         return busiest._replace(traits=traits.union(*(work.traits for work in inner)))
 
-    def _feeds(self, call: Op) -> bool:
-        return "feed_dict" in call.name
+    def _is_one_pass(self, fit: Op) -> bool:
+        """Agents call `fit(x, y, epochs=1)` on one sample, as a step."""
+        epochs = fit.argument(None, "epochs", "nb_epoch")
+        return epochs is not None and epochs.kind == Is.CONST and epochs.name == 1
 
     def _as_seen_from(self, body: Region, call: Op, work: Work) -> Work:
         """Work behind an interval is no part of a round, and work in an inner loop is that loop's."""

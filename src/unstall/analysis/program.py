@@ -271,6 +271,15 @@ class Program:
             )
         )
 
+    def mentioning_both(self, names: Iterable[str], others: Iterable[str]) -> list[Function]:
+        """The functions that use one of `names` and one of `others`."""
+        wanted = list(others)
+        return [
+            function
+            for function in self.mentioning(*names)
+            if any(function.number in function.module.lowered.mentions.get(n, ()) for n in wanted)
+        ]
+
     @cached_property
     def _by_name(self) -> Mapping[str, list[tuple[Module, int]]]:
         functions = defaultdict(list)

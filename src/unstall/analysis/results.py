@@ -43,7 +43,9 @@ class Results:
     def types(self, value: Value) -> tuple[str, ...]:
         """The framework types that an object has."""
         if value.kind == Kind.INSTANCE:
-            return tuple(name for cls in value.classes for name in self._analysis.classes.types(cls))
+            return tuple(
+                name for cls in value.classes for name in self._analysis.classes.types(cls)
+            )
         return (value.name,) if value.kind == Kind.OBJECT else ()
 
     def is_a(self, value: Value, trait: Trait) -> bool:
@@ -234,7 +236,11 @@ class Results:
             return self._analysis.values.of(call.receiver).on_device
         if not self._facts.traits(name).isdisjoint((Trait.FILLS, Trait.CONVERTS, Trait.RANDOM)):
             source = self._analysis.values.of(call.arg(1)) if call.positional else UNKNOWN
-            return source.on_device if source.kind == Kind.TENSOR else (None if "" in call.name else False)
+            return (
+                source.on_device
+                if source.kind == Kind.TENSOR
+                else (None if "" in call.name else False)
+            )
         inputs = [call.receiver] if is_method and call.receiver else []
         placed = UNKNOWN
         for op in [*inputs, *call.positional[:2]]:

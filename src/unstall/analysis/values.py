@@ -118,7 +118,10 @@ class Values:
         if method not in _TENSOR_METHODS:
             return ""
         candidates = [f for f in FRAMEWORKS if method in f.tensor_methods]
-        for roots in (function.module.lowered.imported_roots, self._analysis.program.imported_roots):
+        for roots in (
+            function.module.lowered.imported_roots,
+            self._analysis.program.imported_roots,
+        ):
             for framework in candidates:
                 if framework.roots[0] in roots:
                     return framework.tensor

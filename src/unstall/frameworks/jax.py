@@ -12,7 +12,7 @@ _COMPILERS = [
 
 FACTS = Framework(
     name="JAX",
-    roots=("flax", "jax", "optax", "orbax"),
+    roots=("jax", "flax", "optax", "orbax"),
     aliases={"jax.numpy.ndarray": TENSOR, "jax.numpy.DeviceArray": TENSOR, "jaxtyping": "jax"},
     tensor=TENSOR,
     tensor_methods=["block_until_ready"],
@@ -70,5 +70,9 @@ FACTS = Framework(
             *under("flax.nnx", "vmap grad value_and_grad"),
         ],
     },
+    device_variables=[
+        "CUDA_VISIBLE_DEVICES",
+        *(f"XLA_PYTHON_CLIENT_{name}" for name in ("ALLOCATOR", "MEM_FRACTION", "PREALLOCATE")),
+    ],
     hooks=[Hook(["flax.**.Module"], ["__call__"], "forward pass", TENSOR)],
 )

@@ -30,6 +30,7 @@ FACTS = Framework(
         Trait.LOADS_MODEL: ["keras.**.load_model", f"{MODEL}.load_weights", "**.from_preset"],
         Trait.PREDICTS_DATASET: under(MODEL, "predict predict_classes predict_proba"),
         Trait.SAVES: [*under(MODEL, "save save_weights"), "keras.**.save_model"],
+        Trait.TRAINS: under(MODEL, "fit fit_generator"),
         Trait.OPTIMISES: ["**.train_on_batch"],
         Trait.RUNS_MODEL: [
             *under(MODEL, "predict predict_classes predict_proba"),

@@ -61,6 +61,7 @@ FACTS = Framework(
         Trait.FILLS: under("mxnet.ndarray", "zeros ones full arange"),
         Trait.CONVERTS: ["mxnet.ndarray.array"],
         Trait.UPLOADS: [f"{TENSOR}.as_in_context"],
+        Trait.INITIALISES_DEVICES: under("mxnet.**", "num_gpus list_gpus"),
         Trait.OPTIMISES: ["mxnet.gluon.Trainer.step", "mxnet.autograd.record"],
         Trait.LISTS_PARTS: ["**.collect_params"],
     },
@@ -69,5 +70,6 @@ FACTS = Framework(
         Hook(["mxnet.**.EvalMetric"], ["update"], "metric update", TENSOR),
         Hook(["mxnet.**.Dataset"], ["__getitem__"], "sample"),
     ],
+    device_variables=["CUDA_VISIBLE_DEVICES"],
     callbacks={"batchify_fn": "batch", "batch_end_callback": "step"},
 )

@@ -48,6 +48,8 @@ FACTS = Framework(
             "pandas.concat",
         ],
         Trait.JOINS_PAIR: ["numpy.append", "pandas.DataFrame.append"],
+        Trait.REGROWS: [*under("numpy", "insert resize"), f"{ARRAY}.resize"],
+        Trait.MAKES_DENSE: under("**", "toarray todense to_dense"),
         Trait.MAKES_SPARSE: [name.replace(".sparse", "") for name in _SPARSE],
         Trait.MAKES_SQUARE: [
             *under("numpy", "eye identity diag diagflat"),

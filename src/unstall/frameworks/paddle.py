@@ -58,6 +58,7 @@ FACTS = Framework(
         Trait.MAKES_SQUARE: under("paddle", "eye diag"),
         Trait.FILLS: under("paddle", "zeros ones full"),
         Trait.CONVERTS: ["paddle.to_tensor", "paddle.**.to_variable"],
+        Trait.INITIALISES_DEVICES: under("paddle.**", "set_device CUDAPlace"),
         Trait.OPTIMISES: [
             "paddle.optimizer.Optimizer.step",
             *under("**", "clear_grad clear_gradients"),
@@ -74,6 +75,7 @@ FACTS = Framework(
         Hook(["paddle.**.Dataset"], ["__getitem__"], "sample"),
         Hook(["paddle.**.Callback"], ["on_train_batch_begin", "on_train_batch_end"]),
     ],
+    device_variables=["CUDA_VISIBLE_DEVICES"],
     embeds={
         "paddle.**.define_py_data_sources2": Embeds(4, ("args",), _CONFIG),
         "paddle.**.define_py_data_source": Embeds(4, ("args",), _CONFIG),

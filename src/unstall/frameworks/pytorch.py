@@ -29,10 +29,19 @@ FACTS = Framework(
         "tensorboardX": "torch.utils.tensorboard",
     },
     tensor=TENSOR,
-    tensor_methods=(
-        "backward contiguous cpu detach masked_fill numpy permute repeat_interleave "
-        "requires_grad_ type_as unsqueeze"
-    ).split(),
+    tensor_methods=[
+        "backward",
+        "contiguous",
+        "cpu",
+        "detach",
+        "masked_fill",
+        "numpy",
+        "permute",
+        "repeat_interleave",
+        "requires_grad_",
+        "type_as",
+        "unsqueeze",
+    ],
     starts_on_host=True,
     returns={
         TENSOR: [
@@ -108,6 +117,7 @@ FACTS = Framework(
         Trait.SAVES: ["torch.save", "torch.jit.save", "safetensors.torch.save_file"],
         Trait.FLUSHES_SUMMARY: [f"{_WRITER}.flush"],
         Trait.JOINS_SEQUENCE: under("torch", "cat concat concatenate vstack hstack"),
+        Trait.REGROWS: [f"{TENSOR}.resize_"],
         Trait.MAKES_SPARSE: [
             *under(TENSOR, "to_sparse to_sparse_coo to_sparse_csr to_sparse_csc"),
             "torch_geometric.**.dense_to_sparse",
@@ -150,5 +160,6 @@ FACTS = Framework(
         Hook([_OPTIMIZER], ["step"]),
         Hook([DATASET], ["__getitem__"], "sample"),
     ],
+    device_variables=["CUDA_VISIBLE_DEVICES", "PYTORCH_ALLOC_CONF", "PYTORCH_CUDA_ALLOC_CONF"],
     callbacks={"collate_fn": "batch"},
 )

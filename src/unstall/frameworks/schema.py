@@ -31,6 +31,7 @@ class Trait(Enum):
     ADDS_GRAPH_OP = auto()
     ADDS_STATE_OP = auto()  # assignments, savers and initialisers: graph ops that are found by name
     LOADS_MODEL = auto()
+    HIDES_LOAD = auto()  # loads a model on every call, whatever data it is given
     COMPILES = auto()
     TRACES_CALLBACK = auto()  # compiles the function that it is given, anew for each new function
     PREDICTS_DATASET = auto()
@@ -41,6 +42,8 @@ class Trait(Enum):
     FLUSHES_SUMMARY = auto()
     JOINS_SEQUENCE = auto()  # copies a sequence of arrays into one
     JOINS_PAIR = auto()  # copies its first two arguments, or receiver and argument, into one
+    REGROWS = auto()  # copies its first argument, or its receiver, into a longer array
+    MAKES_DENSE = auto()
     MAKES_SPARSE = auto()
     MAKES_SQUARE = auto()  # a dense n x n array from n, or from n values
     FILLS = auto()  # a new array from a shape
@@ -53,6 +56,7 @@ class Trait(Enum):
 
     # Evidence
     OPTIMISES = auto()
+    TRAINS = auto()  # a whole training loop in one call
     RUNS_SESSION = auto()
     RUNS_MODEL = auto()
     RESETS_GRAPH = auto()
@@ -119,6 +123,8 @@ class Framework(NamedTuple):
     callbacks: Mapping[str, str] = {}
     """Keywords that take a function to be called over and over, and what one call stands for."""
     embeds: Mapping[str, Embeds] = {}
+    device_variables: Sequence[str] = ()
+    """Environment variables that it reads once, when it initialises its devices."""
 
 
 HOST_TENSOR = "<host tensor>"

@@ -39,7 +39,7 @@ FACTS = Framework(
     roots=("tensorflow",),
     aliases={"tensorflow.compat.v1": "tensorflow", "tensorflow.compat.v2": "tensorflow"},
     tensor=TENSOR,
-    tensor_methods=["numpy"],
+    tensor_methods=["assign", "assign_add", "get_shape", "numpy"],
     returns={
         TENSOR: [
             *_OP_MODULES,
@@ -150,6 +150,7 @@ FACTS = Framework(
     hooks=[
         Hook(["tensorflow.train.SessionRunHook"], ["before_run", "after_run"], "session run"),
     ],
+    device_variables=["CUDA_VISIBLE_DEVICES", "TF_FORCE_GPU_ALLOW_GROWTH", "TF_GPU_ALLOCATOR"],
     embeds={
         "tensorflow.constant": Embeds(0, ("value",), _GRAPH),
         "tensorflow.convert_to_tensor": Embeds(0, ("value",), _GRAPH),

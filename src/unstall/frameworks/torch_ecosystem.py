@@ -54,11 +54,12 @@ FACTS = Framework(
             "stanza.Pipeline",
             "easyocr.Reader",
             "fasttext.load_model",
-            "bert_score.score",
             "evaluate.load",
             "open_clip.create_model_and_transforms",
             "lpips.LPIPS",
         ],
+        Trait.HIDES_LOAD: ["bert_score.score"],
+        Trait.TRAINS: ["lightning.**.fit", "transformers.Trainer.train"],
         Trait.CHEAP: [
             *under("torch.nn", "Embedding.from_pretrained EmbeddingBag.from_pretrained"),
             *under("transformers", "AutoConfig.from_pretrained GenerationConfig.from_pretrained"),

@@ -89,6 +89,8 @@ class _Function(ControlFlow):
         for parameter in named:
             op = self.emit(Is.PARAM, (), hint(parameter.annotation), parameter)
             self.ops[op].label = parameter.arg
+            for name in self.ops[op].name[-1:]:
+                self.mentions.add(Mark.HINTED + name.rpartition(".")[2])
         for rest, container in ((arguments.vararg, "tuple"), (arguments.kwarg, "dict")):
             if rest:
                 op = self.emit(Is.PARAM, (), (container,), rest)

@@ -1,0 +1,124 @@
+"""Whether the result of a join is fed back into it, with nothing else needing the whole."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
+
+from unstall.analysis.flow import closure, place
+from unstall.analysis.guards import Guard
+from unstall.analysis.heat import Route
+from unstall.analysis.invariance import Invariance
+from unstall.analysis.ir import In, Is, Op
+from unstall.analysis.loops import Loop
+
+if TYPE_CHECKING:
+    from unstall.analysis.hub import Analysis
+
+_STORES = (Is.SET_ATTR, Is.SET_INDEX, Is.SET_NAME)
+_SIZES = {"shape", "size", "ndim", "dtype", "device", "numel", "len", "isinstance", "empty"}
+
+
+class Growth(NamedTuple):
+    name: str
+    join: Op
+    loop: Loop | None = None
+    """The loop that carries a variable round."""
+    store: Op | None = None
+    """The store to an attribute, entry or global, which lasts from any round to the next."""
+
+
+def _merged_into(op: Op) -> list[Op]:
+    return list(closure([op], lambda current: [u for u in current.users if u.kind == Is.PHI]))
+
+
+def _merged_from(op: Op) -> list[Op]:
+    return list(closure([op], lambda current: current.operands if current.kind == Is.PHI else ()))
+
+
+class Feedback:
+    def __init__(self, analysis: Analysis) -> None:
+        self._analysis = analysis
+
+    def may_return(self, join: Op) -> bool:
+        """A quick test that needs no names resolved: the result goes somewhere that lasts."""
+        lasting = (Is.CARRY, Is.RETURN, *_STORES)
+        return any(user.kind in lasting for op in _merged_into(join) for user in op.users)
+
+    def of(self, join: Op, operand: Op, depth: int = 2) -> Growth | None:
+        inputs, results = _merged_from(operand), _merged_into(join)
+        for user in (user for result in results for user in result.users):
+            if user.kind == Is.CARRY and user in inputs:
+                loop = Loop(user.function, user.function.regions[user.region])
+                is_read = self._is_read_whole([*inputs, *results], join, loop)
+                return None if is_read else Growth(user.label, join, loop=loop)
+            if user.kind in _STORES and any(place(user) == place(op) for op in inputs):
+                same = [
+                    op
+                    for op in join.function.ops
+                    if op.kind not in _STORES and place(op) == place(user)
+                ]
+                is_read = self._is_read_whole([*same, *results], join, None)
+                return None if is_read else Growth(operand.spelling, join, store=user)
+        return self._through_callers(join, inputs, results, depth) if depth else None
+
+    def _through_callers(
+        self, join: Op, inputs: list[Op], results: list[Op], depth: int
+    ) -> Growth | None:
+        function, calls = join.function, self._analysis.calls
+        parameter = next((op for op in inputs if op.kind == Is.PARAM), None)
+        if parameter is None or not any(result in results for result in function.results):
+            return None
+        if self._is_read_whole([*inputs, *results], join, None, may_return=True):
+            return None
+        for site in calls.callers(function):
+            argument = calls.passed(site, parameter)
+            if argument and (growth := self.of(site.op, argument, depth - 1)):
+                return growth
+        return None
+
+    def repeats(self, growth: Growth, route: Route) -> bool:
+        """Whether this route is one along which the same accumulator keeps growing."""
+        if growth.store is None:
+            return route.loop == growth.loop
+        if route.unit in ("forward pass", "sample") or Guard.DATA in route.guards:
+            return False
+        store = growth.store
+        if store.kind == Is.SET_NAME:
+            return True
+        holder = store.operands[:-1]
+        if store.function is not growth.join.function:
+            return False
+        invariance = Invariance(self._analysis, route, store)
+        is_fresh = any(route.loop and route.loop.holds(op) and op.kind == Is.CALL for op in holder)
+        return not is_fresh and invariance.holds_for(*holder)
+
+    def _is_read_whole(
+        self, holders: list[Op], join: Op, loop: Loop | None, *, may_return: bool = False
+    ) -> bool:
+        """Then each round costs as much as the copy does anyway, as in decoding or DenseNet."""
+        for holder in holders:
+            for user in holder.users:
+                if user is join or user.index in join.args or user.kind in (Is.PHI, Is.CARRY):
+                    continue
+                if (loop and not loop.holds(user)) or (may_return and user.kind == Is.RETURN):
+                    continue
+                if not self._is_glance(user, holder) and not self._is_occasional(user, join):
+                    return True
+        return False
+
+    def _is_glance(self, user: Op, holder: Op) -> bool:
+        if user.kind in _STORES:
+            return user.args[-1] == holder.index
+        if user.kind == Is.CALL:
+            return user.arg(0).spelling in _SIZES
+        if user.kind == Is.INDEX:
+            return user.arg(1).kind == Is.CONST
+        return user.kind in (Is.COMPARE, Is.TEST) or (user.kind == Is.ATTR and user.name in _SIZES)
+
+    def _is_occasional(self, use: Op, join: Op) -> bool:
+        function = use.function
+        return any(
+            self._analysis.guards.of(function, region) not in (Guard.SETTING, Guard.RANK)
+            for region in function.around(use)
+            if region.kind in In.BRANCHES and not region.holds(join) and not region.implied
+        )

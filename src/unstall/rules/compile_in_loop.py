@@ -1,0 +1,100 @@
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from unstall.analysis.heat import Level, Route
+from unstall.analysis.invariance import captured
+from unstall.analysis.ir import Is, Op
+from unstall.finding import Impact
+from unstall.frameworks.schema import Trait
+from unstall.rules.context import Code, Hit, every
+
+_CACHES_BY_FUNCTION = ("jax", "flax", "equinox")
+_CACHES_BY_CODE = "torch.compile"
+
+
+def candidates(code: Code) -> Iterable[Op]:
+    for call in code.calls.having(Trait.COMPILES, Trait.TRACES_CALLBACK):
+        if all(user.kind != Is.CLOSURE for user in call.users):
+            yield call
+    spellings = code.program.spellings(code.analysis.facts.spellings([Trait.COMPILES]))
+    for function in code.program.mentioning(*spellings):
+        yield from (op for op in function.of_kind(Is.CLOSURE) if code.value(op).compiled_by)
+
+
+def judge(code: Code, op: Op) -> Hit | None:
+    compiler = code.value(op).compiled_by if op.kind == Is.CLOSURE else op
+    if compiler is None or code.analysis.fates.is_kept(op):
+        return None
+    name = code.analysis.values.decorator_name(compiler)
+    routes = [route for route in code.routes(op) if _compiles_again(code, op, name, route)]
+    if not routes:
+        return None
+    route, short = routes[0], name.rpartition(".")[2]
+    is_changing = _captures_what_varies(code, op, route)
+    return Hit(
+        op,
+        _impact(code, op, name, route, is_changing),
+        f"`{short}` compiles a new function {every(route)}",
+        "define and compile the function once, outside the loop"
+        + (", and pass it what changes as arguments" if is_changing else ""),
+        routes,
+        facts={"invariant": "no" if is_changing else "yes"},
+    )
+
+
+def _impact(code: Code, op: Op, name: str, route: Route, is_changing: bool) -> Impact:
+    if route.level == Level.UNKNOWN or name == _CACHES_BY_CODE:
+        return "low"
+    if code.has(op, Trait.TRACES_CALLBACK):
+        # Unless a loop of steps shows otherwise, the caller probably compiles the whole.
+        return "medium" if route.level == Level.STEP and route.loop else "low"
+    if route.level == Level.STEP:
+        return "high"
+    is_per_model = is_changing and route.unit != "epoch" and not route.is_throttled
+    return "low" if is_per_model else "medium"
+
+
+def _compiles_again(code: Code, op: Op, name: str, route: Route) -> bool:
+    if route.level == Level.PARTS or (
+        route.unit == "forward pass" and name.startswith(_CACHES_BY_FUNCTION)
+    ):
+        return False  # a Flax module runs inside its caller's jit
+    if route.loop and code.analysis.heat.is_traced(route.loop.function):
+        return False
+    if route.level == Level.UNKNOWN and not _is_called_here(code, op):
+        return False
+    if op.kind == Is.CLOSURE:
+        return True
+    if name.startswith(_CACHES_BY_FUNCTION) or name == _CACHES_BY_CODE:
+        return bool(_fresh_functions(code, op, route))
+    subject = op.argument(0) or op.receiver
+    is_same = subject is not None and code.invariance(route, op).holds_for(subject)
+    return is_same or bool(_fresh_functions(code, op, route))
+
+
+def _is_called_here(code: Code, op: Op) -> bool:
+    """A function that compiles something and returns it is a factory, meant to be called once."""
+    return any(user.kind == Is.CALL and user.args[0] == op.index for user in op.users)
+
+
+def _fresh_functions(code: Code, op: Op, route: Route) -> list[Op]:
+    """The lambdas, closures and wrappers among the arguments that each round makes anew."""
+    frames = {op.function, *(site.op.function for site in route.sites)}
+
+    def is_fresh(origin: Op) -> bool:
+        if origin.kind != Is.CLOSURE and not code.has(origin, Trait.WRAPS):
+            return False
+        if route.loop and origin.function is route.loop.function:
+            return route.loop.holds(origin)
+        return origin.function in frames and origin.function.number > 0
+
+    arguments = op.positional[:3] if code.has(op, Trait.TRACES_CALLBACK) else op.positional[:1]
+    return [origin for arg in arguments for origin in code.flow.origins(arg) if is_fresh(origin)]
+
+
+def _captures_what_varies(code: Code, op: Op, route: Route) -> bool:
+    varies = code.invariance(route, op).varies
+    if op.kind == Is.CLOSURE:
+        return any(map(varies, captured(code.analysis, op)))
+    return any(map(varies, _fresh_functions(code, op, route)))

@@ -1,0 +1,109 @@
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from unstall.analysis.flow import closure, place
+from unstall.analysis.ir import Is, Op
+from unstall.analysis.lattice import Kind
+from unstall.frameworks.schema import Trait
+from unstall.rules.context import Code, Hit, Origin
+
+_KEEP_ZEROS = {"astype", "float", "double", "to", "copy", "t", "transpose", "cuda", "contiguous"}
+_SMALL_SIDE = 500
+
+
+def candidates(code: Code) -> Iterable[Op]:
+    return code.calls.having(Trait.MAKES_SPARSE)
+
+
+def judge(code: Code, op: Op) -> Hit | None:
+    is_method = op.receiver is not None and code.value(op.receiver).kind == Kind.TENSOR
+    dense = op.receiver if is_method else op.argument(0)
+    if dense is None or dense.kind == Is.TUPLE or code.value(dense).kind == Kind.OBJECT:
+        return None
+    steps = list(closure([dense], lambda part: _made_from(code, part)))
+    copy = next((part for part in steps if part.kind == Is.BINARY and _made_from(code, part)), None)
+    made = next((part for part in steps if _is_large_dense(code, part)), None)
+    origins = [Origin(copy, "copied here, zeros and all")] if copy else []
+    if made and not _is_needed_dense(code, made):
+        return Hit(
+            op,
+            "high",
+            "a dense matrix is built only to be made sparse, so memory grows with its side squared",
+            "build the sparse matrix from indices and values"
+            + (", and scale it afterwards" if copy else ""),
+            origins=[Origin(made, "made dense here"), *origins],
+        )
+    if copy is None or copy.function is not op.function or len(copy.users) > 1:
+        return None
+    return Hit(
+        op,
+        "medium" if made else "low",
+        "a dense matrix is copied by scaling it, only to be made sparse",
+        "make it sparse first, then scale it",
+        origins=origins,
+    )
+
+
+def _made_from(code: Code, op: Op) -> list[Op]:
+    """One step back, through whatever leaves zeros where they are."""
+    if op.kind == Is.BINARY:
+        left, right = op.operands
+        if op.name in ("+", "+=", "-"):
+            return [left] if right.kind == Is.ATTR and right.name == "T" else []
+        if op.name in ("/", "*"):
+            is_left_factor = op.name == "*" and code.value(left).kind == Kind.SCALAR
+            factor, matrix = (left, right) if is_left_factor else (right, left)
+            is_number = code.value(factor).kind == Kind.SCALAR or factor.method in (
+                "max",
+                "sum",
+                "mean",
+            )
+            return [matrix] if is_number else []
+        return []
+    if op.method in _KEEP_ZEROS and op.receiver:
+        return [op.receiver]
+    if code.has(op, Trait.CONVERTS):
+        return op.positional[:1]
+    return code.flow.sources(op)
+
+
+def _is_large_dense(code: Code, op: Op) -> bool:
+    if code.has(op, Trait.MAKES_DENSE):
+        return True
+    if code.has(op, Trait.MAKES_SQUARE) and op.positional:
+        return not _is_small(code, op.arg(1))
+    if not (code.has(op, Trait.FILLS) and op.arg(0).spelling == "zeros" and op.positional):
+        return False
+    sides = op.arg(1).operands if op.arg(1).kind in (Is.TUPLE, Is.LIST) else op.positional
+    return (
+        len(sides) == 2 and not any(_is_small(code, side) for side in sides) and _are_alike(*sides)
+    )
+
+
+def _are_alike(rows: Op, columns: Op) -> bool:
+    if rows.kind == columns.kind == Is.CALL:
+        return list(map(place, rows.operands)) == list(map(place, columns.operands))
+    return place(rows) == place(columns)
+
+
+def _is_small(code: Code, side: Op) -> bool:
+    origins = code.flow.origins(side)
+    return all(
+        o.kind == Is.CONST and isinstance(o.name, int) and o.name < _SMALL_SIDE for o in origins
+    )
+
+
+def _is_needed_dense(code: Code, made: Op) -> bool:
+    """Whether it also takes part in a product or a decomposition."""
+    return any(
+        (user.kind == Is.BINARY and user.name == "@")
+        or (
+            user.kind == Is.CALL
+            and (
+                "linalg" in code.calls.name(user) or user.arg(0).spelling in ("dot", "matmul", "mm")
+            )
+        )
+        for alias in code.flow.aliases(made)
+        for user in alias.users
+    )

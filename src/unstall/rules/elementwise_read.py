@@ -1,0 +1,44 @@
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from unstall.analysis.guards import Guard
+from unstall.analysis.heat import Level, Route
+from unstall.analysis.ir import Op
+from unstall.analysis.loops import Pace
+from unstall.rules.context import Code, Hit
+
+
+def candidates(code: Code) -> Iterable[Op]:
+    return (op for op in code.analysis.reads.all if op.function.loops_around(op))
+
+
+def judge(code: Code, op: Op) -> Hit | None:
+    reads = code.analysis.reads
+    read = reads.all[op]
+    walk = reads.walked_by(read)
+    on_device = reads.is_on_device(read)
+    if walk is None or on_device is False:
+        return None
+    loop, whole = walk
+    pace = code.loops.pace(loop)
+    routes = code.routes(op)
+    own = [route for route in routes if route.loop == loop]
+    if pace in (Pace.STEP, Pace.EPOCH) or not own:
+        return None
+    outer = [route for route in routes if route.level == Level.STEP]
+    name = f"`{whole.spelling}`" if whole.spelling else "a tensor"
+    is_long = pace == Pace.ITEM and read.is_scalar and _is_plain(own[0])
+    return Hit(
+        op,
+        "low" if not is_long else "high" if on_device and outer else "medium",
+        f"{name} is read from the device one element at a time",
+        f"convert {name} once before the loop, with `tolist()`, or do the work on the whole tensor",
+        outer or own,
+        mistake=loop,
+        facts={"tensor": reads.value(read).name},
+    )
+
+
+def _is_plain(route: Route) -> bool:
+    return not route.is_throttled and Guard.DATA not in route.guards

@@ -1,0 +1,181 @@
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+from unstall.analysis.flow import closure
+from unstall.analysis.heat import Level
+from unstall.analysis.ir import Is, Op
+from unstall.analysis.lattice import Kind
+from unstall.analysis.program import Function
+from unstall.frameworks.schema import Embeds, Trait
+from unstall.rules.context import Code, Hit, Origin
+
+_GRAPH_ONLY = ("constant_initializer", "initializers.constant", "get_variable")
+_GRAPH_MODE = (
+    "Session",
+    "InteractiveSession",
+    "placeholder",
+    "Estimator",
+    "disable_eager_execution",
+)
+
+
+def candidates(code: Code) -> Iterable[Op]:
+    facts = code.analysis.facts
+    yield from code.calls.spelled(facts.embedding_spellings())
+    yield from code.calls.having(Trait.SUBMITS)
+    for function in code.program.mentioning("SerializeToString"):
+        yield from (call for call in function.calls if "_pb2." in code.calls.name(call))
+    for function in code.program.mentioning(
+        *code.program.spellings(facts.spellings([Trait.COMPILES]))
+    ):
+        for op in function.ops:
+            if op.kind in (Is.CLOSURE, Is.CALL) and (
+                op.kind == Is.CLOSURE or code.has(op, Trait.COMPILES)
+            ):
+                value = code.value(op)
+                if value.compiled_by and not code.analysis.values.decorator_name(
+                    value.compiled_by
+                ).startswith("torch"):
+                    yield from (
+                        load for target in value.functions for load in _outside_loads(code, target)
+                    )
+
+
+def judge(code: Code, op: Op) -> Hit | None:
+    if op.kind != Is.CALL:
+        return _judge_capture(code, op)
+    if code.has(op, Trait.SUBMITS):
+        return _judge_task(code, op)
+    name = code.calls.name(op)
+    if "_pb2." in name:
+        return _hit(
+            code, op, op.operands[1:], "a protobuf message", "store the name of {file} instead"
+        )
+    embeds = code.analysis.facts.embeds(name)
+    if embeds is None or (name.startswith("tensorflow.") and not _builds_graph(code, op, name)):
+        return None
+    remedy = "pass the name of {file} instead, and read the file where the data is needed"
+    if name.startswith("tensorflow."):
+        remedy = "feed it through a placeholder, or give TensorFlow the name of {file} to read"
+    return _hit(code, op, _embedded(op, embeds), embeds.into, remedy)
+
+
+def _hit(code: Code, op: Op, values: Iterable[Op], into: str, remedy: str) -> Hit | None:
+    bulk = code.analysis.bulk
+    for value in values:
+        if read := bulk.origin(value):
+            file = bulk.file_name(read)
+            message = f"the data read from {file} is copied into {into}"
+            origins = [Origin(read, "the data is read here")]
+            return Hit(
+                op,
+                "high",
+                message,
+                remedy.format(file=file),
+                origins=origins,
+                mistake=(op.function, read),
+            )
+    return None
+
+
+def _embedded(call: Op, embeds: Embeds) -> list[Op]:
+    if embeds.position is not None:
+        argument = call.argument(embeds.position, *embeds.keywords)
+        return [argument] if argument else []
+    # `save_hyperparameters` takes the constructor's arguments: those named, or all but the ignored.
+    ignored = call.keywords.get("ignore")
+    left_out = {part.name for part in (ignored, *ignored.operands)} if ignored else set()
+    chosen = {part.name for part in call.positional if part.kind == Is.CONST}
+    parameters = call.function.parameters[1:]
+    return [p for p in parameters if p.label not in left_out and (not chosen or p.label in chosen)]
+
+
+def _builds_graph(code: Code, call: Op, name: str) -> bool:
+    """An eager constant is only a tensor."""
+    if name.endswith(_GRAPH_ONLY) or code.analysis.heat.is_traced(call.function):
+        return True
+    modules = [
+        call.function.module,
+        *(s.op.function.module for s in code.calls.callers(call.function)),
+    ]
+    return any(
+        any(spelling in module.lowered.mentions for spelling in _GRAPH_MODE)
+        and "enable_eager_execution" not in module.lowered.mentions
+        for module in modules
+    )
+
+
+def _outside_loads(code: Code, compiled: Function) -> Iterator[Op]:
+    """What a compiled function reads without taking it as an argument."""
+    for definition in closure([compiled.closure] if compiled.closure else [], _inner_closures):
+        function = definition.function.module.function(definition.name)
+        for op in function.ops:
+            if op.kind == Is.NAME or (
+                op.kind == Is.ATTR and code.analysis.classes.is_self(op.arg(0))
+            ):
+                yield op
+
+
+def _inner_closures(definition: Op) -> list[Op]:
+    return definition.function.module.function(definition.name).of_kind(Is.CLOSURE)
+
+
+def _judge_capture(code: Code, load: Op) -> Hit | None:
+    value = code.value(load)
+    # TensorFlow captures its own tensors by reference.
+    if (
+        value.kind not in (Kind.ARRAY, Kind.TENSOR, Kind.UNKNOWN)
+        or value.name == "tensorflow.Tensor"
+    ):
+        return None
+    uses = [
+        user for user in load.users if user.kind != Is.ATTR or user.name not in ("shape", "dtype")
+    ]
+    if not any(user.kind != Is.CALL or user.args[0] != load.index for user in uses):
+        return None
+    hit = _hit(code, load, [load], "the compiled program", f"pass `{load.spelling}` as an argument")
+    # Recent JAX keeps a closure's arrays out of the program, so the cost depends on the version.
+    return hit._replace(impact="medium") if hit else None
+
+
+def _judge_task(code: Code, call: Op) -> Hit | None:
+    function, *rest = call.positional or [call]
+    partial = code.value(function).partial
+    shared = partial.operands[2:] if partial else []
+    routes = []
+    if code.has(call, Trait.MAPS):
+        shared += _repeated(code, rest[0]) if rest else []
+    else:
+        routes = code.routes(call, Level.PARTS)
+        parts = [
+            part
+            for arg in call.operands[2:]
+            for part in (arg.operands if arg.kind in (Is.TUPLE, Is.LIST) else [arg])
+        ]
+        shared += [p for p in parts if routes and code.invariance(routes[0], call).holds_for(p)]
+        if not routes:
+            return None
+    shared = [op for op in shared if code.value(op).kind not in (Kind.TEXT, Kind.OBJECT)]
+    remedy = "send it once per worker, through the pool's initializer, or pass the name of {file}"
+    hit = _hit(code, call, shared, "every task, and pickled each time", remedy)
+    return hit._replace(routes=routes) if hit else None
+
+
+def _repeated(code: Code, tasks: Op) -> list[Op]:
+    """What every element of a list of tasks holds."""
+    if tasks.kind == Is.COMPREHENSION and tasks.arg(0).kind in (Is.TUPLE, Is.LIST):
+        loops = code.loops.around(tasks.arg(0))[:1]
+        return [
+            part
+            for part in tasks.arg(0).operands
+            for loop in loops
+            if not loop.holds(part) or part.kind == Is.NAME
+        ]
+    if tasks.kind == Is.CALL and code.calls.name(tasks) == "builtins.zip":
+        return [
+            arg
+            for arg in tasks.positional
+            if arg.kind == Is.CALL and code.calls.name(arg) == "itertools.repeat"
+        ]
+    return []

@@ -1,0 +1,115 @@
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from unstall.analysis.heat import Level, Route
+from unstall.analysis.ir import Is, Mark, Op
+from unstall.analysis.lattice import Kind
+from unstall.analysis.loops import Pace
+from unstall.rules.context import Code, Hit, Origin, every
+
+_TOKENIZER = "transformers.PreTrainedTokenizerBase"
+_LONG = 200
+
+
+def candidates(code: Code) -> Iterable[Op]:
+    yield from code.calls.spelled(["index"])
+    for function in code.program.mentioning(Mark.MEMBERSHIP):
+        for op in function.of_kind(Is.COMPARE):
+            if op.name in ("in", "not in") and op.arg(0).kind != Is.CONST:
+                yield op
+    for function in code.program.mentioning_both(
+        ["vocab", "get_vocab"], [Mark.LOOP, Mark.COMPREHENSION]
+    ):
+        for op in function.of_kind(Is.ATTR):
+            if op.name in ("vocab", "get_vocab") and function.loops_around(op):
+                yield op
+
+
+def judge(code: Code, op: Op) -> Hit | None:
+    if op.kind == Is.ATTR:
+        return _judge_vocabulary(code, op)
+    haystack, needle = (
+        (op.receiver, op.argument(0)) if op.kind == Is.CALL else (op.arg(1), op.arg(0))
+    )
+    if haystack is None or needle is None or haystack.kind == Is.TUPLE:
+        return None
+    if code.value(haystack).kind != Kind.LIST:
+        return None
+    file = code.analysis.bulk.origin(haystack)
+    origin = file or next((o for o in code.flow.origins(haystack) if _is_long(code, o)), None)
+    if origin is None:
+        return None
+    routes = [
+        route
+        for route in code.routes(op, Level.ITEM)
+        if _searches_again(code, op, haystack, needle, route)
+    ]
+    if not routes:
+        return None
+    name = f"`{haystack.spelling}`" if haystack.spelling else "a list"
+    is_known_long = file is not None or origin.kind != Is.LIST or origin.name >= _LONG
+    return Hit(
+        op,
+        "high" if is_known_long else "low",
+        f"{name} is searched from its start {every(routes[0])}",
+        f"build a {'dict from item to position' if op.kind == Is.CALL else 'set'} once, and look items up in that",
+        routes,
+        [Origin(origin, "the list is read here" if file else "the list is made here")],
+    )
+
+
+def _searches_again(code: Code, op: Op, haystack: Op, needle: Op, route: Route) -> bool:
+    invariance = code.invariance(route, op)
+    is_rebuilt = (
+        route.loop and route.loop.holds(haystack) and haystack.kind not in (Is.ATTR, Is.NAME)
+    )
+    if is_rebuilt:
+        return (
+            haystack.kind == Is.CALL
+            and invariance.holds_for(haystack)
+            and invariance.varies(needle)
+        )
+    return invariance.varies(needle) and invariance.holds_for(haystack)
+
+
+def _is_long(code: Code, origin: Op) -> bool:
+    """Spelled out at length, counted to a large number, or grown by a loop over data."""
+    if origin.kind == Is.LIST and origin.name >= _LONG:
+        return True
+    if origin.kind == Is.COMPREHENSION or (origin.kind == Is.CALL and origin.positional):
+        source = origin.arg(1)
+        is_range = source.kind == Is.CALL and code.calls.name(source) == "builtins.range"
+        bounds = (
+            [o for arg in source.positional for o in code.flow.origins(arg)] if is_range else []
+        )
+        return any(
+            o.kind == Is.CONST and isinstance(o.name, int) and o.name >= _LONG for o in bounds
+        )
+    appends = (op for op in code.analysis.containers.changes(origin) if op.method == "append")
+    return origin.kind == Is.LIST and any(
+        code.loops.pace(loop) in (Pace.ITEM, Pace.STEP) and not loop.holds(origin)
+        for append in appends
+        for loop in code.loops.around(append)
+    )
+
+
+def _judge_vocabulary(code: Code, op: Op) -> Hit | None:
+    if _TOKENIZER not in code.analysis.results.types(code.value(op.arg(0))):
+        return None
+    if code.analysis.classes.is_self(op.arg(0)):
+        return None  # a tokenizer's own table may be a plain dict
+    routes = [
+        route
+        for route in code.routes(op, Level.PARTS)
+        if not route.sites and route.loop and code.invariance(route, op).holds_for(op.arg(0))
+    ]
+    if not routes:
+        return None
+    return Hit(
+        op,
+        "high" if routes[0].level >= Level.ITEM else "medium",
+        f"a fast tokenizer rebuilds its whole vocabulary for `{op.name}` {every(routes[0])}",
+        "fetch the vocabulary once, before the loop",
+        routes,
+    )

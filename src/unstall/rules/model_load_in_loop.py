@@ -1,0 +1,60 @@
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from unstall.analysis.heat import Level, Route
+from unstall.analysis.ir import Op
+from unstall.finding import Impact
+from unstall.frameworks.schema import Trait
+from unstall.rules.context import Code, Hit, every
+
+
+def candidates(code: Code) -> Iterable[Op]:
+    return code.calls.having(Trait.LOADS_MODEL, Trait.HIDES_LOAD)
+
+
+def judge(code: Code, op: Op) -> Hit | None:
+    if op.receiver and op.receiver.spelling.endswith("Config"):
+        return None
+    routes = [route for route in code.routes(op) if _loads_the_same(code, op, route)]
+    if not routes or code.analysis.fates.is_kept(op):
+        return None
+    is_hidden = code.has(op, Trait.HIDES_LOAD)
+    callee = op.arg(0).spelling
+    return Hit(
+        op,
+        _impact(routes[0]),
+        f"`{callee}` loads {'its model' if is_hidden else 'the same file'} {every(routes[0])}",
+        "keep one of the library's objects, which loads the model once"
+        if is_hidden
+        else "load it once, before the loop or in a memoised function, and reuse it",
+        routes,
+    )
+
+
+def _impact(route: Route) -> Impact:
+    if route.level >= Level.ITEM:
+        return "high"
+    return "medium" if route.unit == "metric computation" else "low"
+
+
+def _loads_the_same(code: Code, op: Op, route: Route) -> bool:
+    if route.level == Level.PARTS:
+        return False
+    if code.has(op, Trait.HIDES_LOAD):
+        return True
+    work = code.loops.work_of_round(route)
+    if route.level == Level.UNKNOWN and not work.runs_model:
+        return False  # a function that only loads is how a model is loaded once
+    # A round that saves or trains may well need fresh weights.
+    if code.round_does(route, Trait.SAVES) or (
+        op.receiver and code.round_does(route, Trait.OPTIMISES, Trait.TRAINS) and not op.users
+    ):
+        return False
+    results = code.analysis.results
+    inputs = [arg for arg in op.operands[1:] if not results.is_a(code.value(arg), Trait.SESSION)]
+    if code.calls.name(op).endswith("Saver.restore"):
+        inputs = inputs[-1:]
+    elif op.users:
+        inputs.append(op.arg(0))
+    return code.invariance(route, op).holds_for(*inputs)

@@ -1,0 +1,136 @@
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from unstall.analysis.feedback import Feedback
+from unstall.analysis.guards import expression
+from unstall.analysis.heat import Level
+from unstall.analysis.ir import Is, Op
+from unstall.analysis.lattice import Kind
+from unstall.finding import Impact
+from unstall.frameworks.schema import Trait
+from unstall.rules.context import Code, Hit, every
+
+_IMPACTS: dict[Level, Impact] = {Level.STEP: "high", Level.ITEM: "medium", Level.EPOCH: "low"}
+
+
+def candidates(code: Code) -> Iterable[Op]:
+    joins = code.analysis.facts.spellings([Trait.JOINS_SEQUENCE, Trait.JOINS_PAIR, Trait.REGROWS])
+    for call in code.calls.spelled([*joins, "sum"]):
+        # `items.append(x)` is everywhere, and unlike `np.append(items, x)` its result is dropped.
+        if call.users or call.method != "append":
+            yield call
+
+
+def judge(code: Code, op: Op) -> Hit | None:
+    spelling = op.arg(0).spelling
+    if spelling == "sum":
+        return _judge_sum_of_lists(code, op)
+    if op.users:
+        return _judge_join(code, op)
+    return _judge_prepend(code, op) if spelling == "insert" else _judge_resize(code, op)
+
+
+def _joined(code: Code, call: Op) -> list[Op]:
+    traits = code.calls.traits(call)
+    if Trait.JOINS_SEQUENCE in traits:
+        first = call.argument(0, "values", "tensors", "x")
+        # TensorFlow once took the axis first.
+        sequences = (
+            op for op in (first, call.argument(1)) if op and op.kind in (Is.LIST, Is.TUPLE)
+        )
+        return next((op.operands for op in sequences), [])
+    if Trait.JOINS_PAIR in traits or (Trait.REGROWS in traits and _grows_by_a_step(call)):
+        is_method = call.receiver and code.value(call.receiver).kind != Kind.EXTERNAL
+        return [call.receiver] if call.receiver and is_method else call.positional[:2]
+    return []
+
+
+def _judge_join(code: Code, op: Op) -> Hit | None:
+    feedback = Feedback(code.analysis)
+    if not feedback.may_return(op):
+        return None
+    for operand in _joined(code, op):
+        growth = feedback.of(op, operand)
+        routes = [r for r in code.routes(op, Level.EPOCH) if growth and feedback.repeats(growth, r)]
+        if growth and routes:
+            name = f"`{growth.name}`" if growth.name else "the result"
+            return Hit(
+                op,
+                _IMPACTS[routes[0].level],
+                f"all of {name} is copied {every(routes[0])}, so the time grows with its length squared",
+                "append the pieces to a list, and join them once after the loop",
+                routes,
+                facts={"join": code.calls.name(op)},
+            )
+    return None
+
+
+def _grows_by_a_step(call: Op) -> bool:
+    """Doubling the capacity is the cure, so a product in the new size is no growth by steps."""
+    if call.arg(0).spelling == "insert":
+        return True
+    sizes = [
+        part
+        for arg in call.positional[-1:]
+        for size in (arg, *arg.operands)
+        for part in expression(size)
+    ]
+    return not any(part.kind == Is.BINARY and part.name in ("*", "<<", "**") for part in sizes)
+
+
+def _judge_resize(code: Code, op: Op) -> Hit | None:
+    if not (op.receiver and code.has(op, Trait.REGROWS) and _grows_by_a_step(op)):
+        return None
+    sizes = [part for arg in op.positional for part in (arg, *arg.operands)]
+    if not any(size.kind == Is.BINARY and size.name in ("+", "+=") for size in sizes):
+        return None
+    routes = [
+        route
+        for route in code.routes(op, Level.ITEM)
+        if code.invariance(route, op).holds_for(
+            op.receiver.arg(0) if op.receiver.kind == Is.ATTR else op.receiver
+        )
+        or (route.loop and not route.loop.holds(op.receiver) and not route.sites)
+    ]
+    if not routes:
+        return None
+    return Hit(
+        op,
+        "high",
+        f"the array is regrown to its exact size {every(routes[0])}, which can copy all of it",
+        "double its capacity when it is full, or collect the entries in a list",
+        routes,
+    )
+
+
+def _judge_prepend(code: Code, op: Op) -> Hit | None:
+    position = op.argument(0)
+    if not (op.receiver and position and position.kind == Is.CONST and position.name == 0):
+        return None
+    loops = code.loops.around(op)
+    if not loops or loops[0].holds(op.receiver) or code.calls.name(op) != "list.insert":
+        return None
+    routes = [route for route in code.routes(op, Level.ITEM) if route.loop == loops[0]]
+    if not routes:
+        return None
+    is_bulk = any(map(code.analysis.bulk.origin, code.loops.iterables(loops[0])))
+    return Hit(
+        op,
+        "medium" if is_bulk else "low",
+        f"`insert(0, ...)` shifts the whole list {every(routes[0])}",
+        "append and reverse once after the loop, or use a `collections.deque`",
+        routes,
+    )
+
+
+def _judge_sum_of_lists(code: Code, op: Op) -> Hit | None:
+    start = op.argument(1, "start")
+    if not (start and start.kind == Is.LIST and code.calls.name(op) == "builtins.sum"):
+        return None
+    return Hit(
+        op,
+        "high" if code.analysis.bulk.origin(op.arg(1)) else "low",
+        "`sum` of lists copies the growing result once for each list",
+        "use `list(itertools.chain.from_iterable(...))`",
+    )

@@ -1,0 +1,97 @@
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+from unstall.analysis.flow import closure
+from unstall.analysis.heat import Level
+from unstall.analysis.ir import Is, Op
+from unstall.analysis.lattice import Kind
+from unstall.analysis.loops import Pace
+from unstall.frameworks.schema import Trait
+from unstall.rules.context import Code, Hit, Origin
+
+_TRACES_EVERY_SCALAR = ("tensorflow.function", "paddle.jit.to_static")
+
+
+def candidates(code: Code) -> Iterable[Op]:
+    spellings = code.program.spellings(code.analysis.facts.spellings([Trait.COMPILES]))
+    for function in code.program.mentioning(*spellings):
+        for op in function.ops:
+            if op.kind == Is.CLOSURE or (op.kind == Is.CALL and op.arg(0).spelling in spellings):
+                value = code.value(op)
+                for target in value.functions if value.compiled_by else ():
+                    sites = code.calls.callers(target)
+                    yield from (site.op for site in sites if code.calls.compiler_at(site))
+
+
+def judge(code: Code, op: Op) -> Hit | None:
+    compiler = code.calls.callee(op).compiled_by
+    if compiler is None or code.analysis.heat.is_traced(op.function):
+        return None
+    name = code.analysis.values.decorator_name(compiler)
+    for argument in _baked_arguments(code, op, compiler, name):
+        counter = _counter(code, argument)
+        routes = code.routes(op, Level.EPOCH)
+        routes = [route for route in routes if code.invariance(route, op).varies(argument)]
+        if counter and routes:
+            spelled = f"`{argument.spelling}`" if argument.spelling else "an argument"
+            is_static = name not in _TRACES_EVERY_SCALAR
+            return Hit(
+                op,
+                "high" if routes[0].level == Level.STEP else "medium",
+                f"{spelled} is a Python number that changes with every {routes[0].unit}, "
+                f"so `{op.arg(0).spelling}` is traced again each time",
+                "stop marking it static" if is_static else "pass it as a tensor",
+                routes,
+                [Origin(compiler, "compiled here")],
+                facts={"argument": str(op.args.index(argument.index) - 1), "compiler": name},
+            )
+    return None
+
+
+def _baked_arguments(code: Code, call: Op, compiler: Op, name: str) -> Iterator[Op]:
+    """The arguments whose Python value is part of the trace's key."""
+    options = compiler.keywords if compiler.kind == Is.CALL else {}
+    if name in _TRACES_EVERY_SCALAR:
+        if not {"input_signature", "input_spec"} & options.keys():
+            yield from call.operands[1:]
+        return
+    marked = [
+        part.name
+        for option, value in options.items()
+        if option.startswith("static_")
+        for part in [value, *value.operands]
+        if part.kind == Is.CONST
+    ]
+    site = code.calls.site(call)
+    for function in code.calls.targets(call):
+        for parameter in function.parameters:
+            if parameter.index in marked or parameter.label in marked:
+                argument = code.calls.passed(site, parameter)
+                if argument and argument in call.operands:
+                    yield argument
+
+
+def _counter(code: Code, argument: Op) -> Op | None:
+    """The loop counter that a Python number follows, if it takes many distinct values."""
+
+    def step(op: Op) -> list[Op]:
+        if code.value(op).kind not in (Kind.SCALAR, Kind.UNKNOWN, Kind.TUPLE):
+            return []
+        if op.kind == Is.BINARY:
+            return [] if op.name in ("%", "//", "&") else op.operands
+        if op.kind == Is.CALL and code.calls.name(op) in ("builtins.float", "builtins.int"):
+            return op.positional
+        return op.operands if op.kind == Is.UNPACK else code.flow.sources(op)
+
+    if code.value(argument).kind != Kind.SCALAR:
+        return None
+    for op in closure([argument], step):
+        is_sum = op.kind == Is.BINARY and op.name in ("+=", "-=", "*=")
+        if op.kind == Is.ITERATE or is_sum:
+            loops = code.loops.around(op)[:1]
+            if not any(
+                code.loops.is_short(loop) or code.loops.pace(loop) == Pace.PARTS for loop in loops
+            ):
+                return op
+    return None

@@ -1,0 +1,71 @@
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from unstall.analysis.flow import place
+from unstall.analysis.heat import Level
+from unstall.analysis.ir import In, Is, Op
+from unstall.frameworks.schema import Trait
+from unstall.rules.context import Code, Hit, Origin, every
+
+
+def candidates(code: Code) -> Iterable[Op]:
+    return code.calls.having(Trait.RUNS_SESSION)
+
+
+def judge(code: Code, op: Op) -> Hit | None:
+    feed = _feed(code, op)
+    # A run whose result is dropped trains, and training steps have to follow each other.
+    if feed is None or not op.users or _is_only_unpacked_to_nothing(op):
+        return None
+    earlier = (call for call in op.function.calls if call.index < op.index)
+    runs = [call for call in earlier if code.has(call, Trait.RUNS_SESSION) and _precedes(call, op)]
+    first = next((run for run in runs if _is_same_feed(code, run, op, feed)), None)
+    routes = code.routes(op, Level.STEP) if first else []
+    if first is None or not routes:
+        return None
+    return Hit(
+        op,
+        "medium",
+        f"the graph runs again on the same feed {every(routes[0])}",
+        "fetch everything in one `run([...])`",
+        routes,
+        [Origin(first, "the first run on this feed")],
+        mistake=first,
+    )
+
+
+def _is_only_unpacked_to_nothing(run: Op) -> bool:
+    """`_, loss = run([train, loss])` is a training step as well."""
+    return any(user.kind == Is.UNPACK and not user.users for user in run.users)
+
+
+def _feed(code: Code, run: Op) -> Op | None:
+    is_session = code.calls.name(run).endswith("Session.run")
+    return run.argument(1 if is_session else 0, "feed_dict")
+
+
+def _precedes(first: Op, second: Op) -> bool:
+    """Whether the first run is made on every path to the second, in the same round."""
+    function = first.function
+    blocks = [
+        region for region in function.around(first) if region.kind in (*In.BRANCHES, *In.LOOPS)
+    ]
+    same_loops = function.loops_around(first) == function.loops_around(second)
+    return same_loops and all(region.holds(second) for region in blocks)
+
+
+def _is_same_feed(code: Code, first: Op, second: Op, feed: Op) -> bool:
+    other = _feed(code, first)
+    if other is None or _fetch(first) == _fetch(second):
+        return False
+    if other is feed:
+        changes = code.analysis.containers.changes(feed)
+        return not any(first.index < change.index < second.index for change in changes)
+    is_literal = other.kind == feed.kind == Is.DICT
+    return is_literal and list(map(place, other.operands)) == list(map(place, feed.operands))
+
+
+def _fetch(run: Op) -> tuple[object, ...]:
+    fetched = run.argument(0) if run.method == "run" else run.receiver
+    return place(fetched or run)

@@ -1,0 +1,74 @@
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+from unstall.analysis.heat import Level
+from unstall.analysis.ir import Is, Op
+from unstall.analysis.lattice import Kind
+from unstall.frameworks.schema import Trait
+from unstall.rules.context import Code, Hit, every
+
+_SHAPERS = {
+    *("array", "asarray", "reshape", "stack", "concatenate", "transpose", "pad", "flatten"),
+    *("zeros", "ones", "full", "imread", "resize", "vstack", "hstack", "squeeze", "rand", "randn"),
+}
+
+
+def candidates(code: Code) -> Iterable[Op]:
+    for call in code.calls.spelled(["tensor", "as_tensor", "Tensor", "FloatTensor", "LongTensor"]):
+        if call.positional and call.arg(1).kind != Is.CONST:
+            yield call
+
+
+def judge(code: Code, op: Op) -> Hit | None:
+    if not (code.has(op, Trait.CONVERTS) and code.calls.name(op).startswith("torch.")):
+        return None
+    value = code.value(op.arg(1))
+    if value.kind != Kind.LIST:
+        return None
+    elements = [element for source in value.sources for element in _elements(code, source)]
+    certain = [element for element in elements if _is_array(code, element)]
+    likely = [e for e in elements if _is_slice(e) and code.value(e).kind == Kind.UNKNOWN]
+    if not certain and not likely:
+        return None
+    routes = code.routes(op, Level.ITEM)
+    is_grown = any(source.kind != Is.LIST or not source.args for source in value.sources)
+    if not routes and not (certain and is_grown):
+        return None
+    return Hit(
+        op,
+        "medium" if certain and routes else "low",
+        "a list of arrays is converted one number at a time"
+        + (f" {every(routes[0])}" if routes else ""),
+        "stack the arrays first, with `np.array(...)` or `np.stack(...)`",
+        routes,
+        facts={"element": code.value(certain[0]).name if certain else ""},
+    )
+
+
+def _elements(code: Code, source: Op) -> Iterator[Op]:
+    if source.kind == Is.COMPREHENSION:
+        yield source.arg(0)
+    elif source.kind == Is.LIST:
+        yield from source.operands
+    changes = code.analysis.containers.changes(source)
+    yield from (op.arg(1) for op in changes if op.method == "append" and op.positional)
+
+
+def _is_slice(op: Op) -> bool:
+    if op.kind != Is.INDEX:
+        return False
+    key = op.arg(1)
+    return any(part.kind == Is.SLICE for part in (key.operands if key.kind == Is.TUPLE else [key]))
+
+
+def _is_array(code: Code, element: Op) -> bool:
+    """NumPy's own scalars are as quick to convert as Python's."""
+    if code.value(element).kind != Kind.ARRAY:
+        return False
+    for origin in code.flow.origins(element):
+        while origin.kind == Is.BINARY or origin.method in ("astype", "copy"):
+            origin = origin.receiver or origin.arg(0)
+        if _is_slice(origin) or (origin.kind == Is.CALL and origin.arg(0).spelling in _SHAPERS):
+            return True
+    return False
