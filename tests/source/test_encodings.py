@@ -41,6 +41,7 @@ def program(word="ab", coding=""):
         program("éé", "coding: rot13").encode(),
         program("éé", "coding: utf-16").encode(),
         program(coding="café ÿ").encode("latin-1"),
+        program(coding="a stray \0 in a comment").encode(),
         program("中文").encode("utf-16"),
         program("中文").encode("utf-16-le"),
         program("中文").encode("utf-32"),

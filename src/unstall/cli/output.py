@@ -60,9 +60,10 @@ def complete_rule(incomplete: str) -> list[str]:
     return [listed + comma + name for name in RULE_NAMES if name.startswith(last)]
 
 
-def known_rules(values: list[str] | None) -> list[str] | None:
+def known_rules(values: list[str] | None) -> list[str]:
     selectors(values or ())
-    return values
+    # Older typer releases fail on None from a list option's callback. An empty list becomes None.
+    return values or []
 
 
 def _writable(path: Path | None) -> Path | None:

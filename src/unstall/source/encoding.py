@@ -18,6 +18,7 @@ _BYTE_ORDER_MARKS = (
 _CODING_LINE = re.compile(
     rb"(?:[ \t\f]*(?:#[^\r\n]*)?(?:\r\n?|\n))??[ \t\f]*#[^\r\n]*?coding[:=][ \t]*([-\w.]+)"
 )
+_MAX_STRAY_NUL_SHARE = 0.02
 _LFS_POINTER = b"version https://git-lfs.github.com/spec/"
 
 
@@ -34,7 +35,9 @@ def decode_bytes(data: bytes) -> tuple[str, str]:
     # DOS editors end a file with Ctrl-Z, and interrupted copies pad it with zeros.
     text = text.rstrip("\x1a\0")
     if "\0" in text:
-        raise Unreadable("a binary file (it has NUL bytes)")
+        if text.count("\0") > _MAX_STRAY_NUL_SHARE * len(text):
+            raise Unreadable("a binary file (it has NUL bytes)")
+        text = text.replace("\0", " ")
     return (text if encoding == "utf-8" else without_surrogates(text)), encoding
 
 
