@@ -87,7 +87,7 @@ def analyse(
     progress: Callable[[int, int], None] | None = None,
 ) -> Report:
     """The findings, of every impact, of the rules that are on where each one stands."""
-    from unstall import engine
+    from unstall.engine import analyse as analyse_project
 
     findings: dict[tuple[object, ...], Finding] = {}
     skipped, warnings = list(plan.skipped), list(plan.warnings)
@@ -95,7 +95,7 @@ def analyse(
     for project in plan.projects:
         directories = sorted({project.root, *(path.parent for path in project.files)})
         in_force = {it.file: it for it in map(plan.settings.in_directory, directories)}.values()
-        report = engine.analyse(
+        report = analyse_project(
             project.root,
             sorted(project.files, key=str),
             focus=project.focus,
