@@ -1,0 +1,1 @@
+"""Changes files without disturbing anything else in them. Knows no rule."""
