@@ -134,6 +134,11 @@ class TestConfigs:
         assert problems_in(saved(dump({"config": {"layers": layers}}))) == {}
 
 
+def test_a_tokenizers_own_file_is_of_low_impact(saved, problems_in):
+    tokenizer = {"added_tokens": [], "model": {"vocab": VOCABULARY}}
+    assert problems_in(saved(json.dumps(tokenizer)))["model.vocab"].impact == "low"
+
+
 def test_json_with_a_byte_order_mark(saved):
     assert read_artifact(saved('\ufeff{"rate": 1}')).format == "JSON config"
 

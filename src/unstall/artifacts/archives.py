@@ -107,7 +107,7 @@ def _read_torch(archive: _Archive, folder: str) -> Artifact:
 
 
 def _read_early_torchscript(archive: _Archive, folder: str) -> Artifact:
-    """PyTorch 1.1 and 1.2 pickle a list of the modules' attributes, and name them in model.json."""
+    """PyTorch 1.1 pickles a list of the modules' attributes, and names them in model.json."""
     sizes = archive.sizes_under(folder)
     model = parse_json(archive.open(folder + "model.json"))
     if not isinstance(model, dict) or "mainModule" not in model:

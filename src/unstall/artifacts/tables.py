@@ -43,7 +43,10 @@ WHOLE_FILE_HELP = (
 def table_problems(root: Part, file_size: int, *, is_config: bool) -> list[Problem]:
     """The tables under `root`, and other bulk data that sits among settings."""
     tables, _ = _find_tables(root, "", 0)
-    problems = [_table_problem(path, part, file_size, is_config) for path, part in tables]
+    problems = [
+        _table_problem(path, part, file_size, is_config and _is_the_tables_own_file(root, path))
+        for path, part in tables
+    ]
     reported = {id(holder) for _, part in tables for _, holder in bulky_parts(part)}
     problems += [
         Problem(
@@ -89,10 +92,13 @@ def _is_model(part: Part) -> bool:
     )
 
 
-def _table_problem(path: str, part: Part, file_size: int, is_config: bool) -> Problem:
+def _is_the_tables_own_file(config: Part, path: str) -> bool:
+    """Such a file is what the remedy asks for: the bare table, or a `tokenizer.json`."""
+    return not path or any(child.name == "added_tokens" for child in config.children)
+
+
+def _table_problem(path: str, part: Part, file_size: int, is_data_file: bool) -> Problem:
     impact: Impact = "high" if part.objects >= HUGE_TABLE_OBJECTS else "medium"
-    # A JSON file that is nothing but the table is what the remedy asks for.
-    is_data_file = is_config and not path
     if is_data_file or file_size - part.size > NEGLIGIBLE_BYTES_PER_OBJECT * part.objects:
         impact = "low"
     subject = f"`{path}`" if path else "the file"
@@ -100,7 +106,8 @@ def _table_problem(path: str, part: Part, file_size: int, is_config: bool) -> Pr
         f"{subject} is a table of {part.entries:,} entries ({part.kind}, {format_size(part.size)}):"
         f" every load builds its {part.objects:,} objects one at a time"
     )
-    return Problem(impact, path, part.size, message, _remedy(path) if path else WHOLE_FILE_HELP)
+    help_text = WHOLE_FILE_HELP if is_data_file or not path else _remedy(path)
+    return Problem(impact, path, part.size, message, help_text)
 
 
 def _bulk_settings(root: Part, is_config: bool) -> Iterator[tuple[str, Part]]:
