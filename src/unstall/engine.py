@@ -63,7 +63,7 @@ def analyse(
         findings=tuple(sorted((f for f in findings if _touches(f, shown)), key=reading_order)),
         skipped=tuple(dict.fromkeys(skipped)),
         stats={"files": len(modules), "lines": sum(m.lowered.line_count for m in modules)},
-        warnings=tuple(w for m in modules for w in _comment_warnings(analysis, placer, m, rules)),
+        warnings=tuple(w for m in modules for w in _warnings(analysis, placer, m, rules)),
     )
 
 
@@ -108,9 +108,11 @@ def _touches(finding: Finding, paths: set[str]) -> bool:
     return finding.path in paths or any(hop.path in paths for hop in finding.chain + finding.also)
 
 
-def _comment_warnings(
+def _warnings(
     analysis: Analysis, placer: Placer, module: Module, selected: Collection[str]
 ) -> Iterator[str]:
+    for line in module.lowered.broken_lines:
+        yield f"{placer.locate(module, line)}: syntax error; this statement was left out"
     for directive in module.lowered.directives:
         if directive.verb not in (IGNORE, HOT, COLD):
             where = placer.locate(module, directive.comment_line)

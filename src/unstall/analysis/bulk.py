@@ -76,13 +76,16 @@ class Bulk:
             yield from self._filled_from(op)
 
     def _keeps_most(self, index: Op) -> bool:
-        """A named member, or a slice with a free end. Any other part may be a small one."""
+        """An archive's member, or a slice with a free end. Any other part may be a small one."""
         key = index.arg(1)
         if key.kind == Is.CONST:
-            return (
-                isinstance(key.name, str)
-                and self._analysis.values.of(index.arg(0)).kind != Kind.DICT
+            makers = map(
+                self._analysis.calls.name,
+                filter(_is_call, self._analysis.flow.origins(index.arg(0))),
             )
+            is_document = any(name.startswith(("json.", "yaml.")) for name in makers)
+            is_dict = self._analysis.values.of(index.arg(0)).kind == Kind.DICT
+            return isinstance(key.name, str) and not is_document and not is_dict
         return (
             key.kind == Is.SLICE
             and len(key.args) < 2
@@ -111,6 +114,10 @@ class Bulk:
                 for loop in self._analysis.loops.around(change):
                     if not loop.holds(container):
                         yield from self._analysis.loops.iterables(loop)
+
+
+def _is_call(op: Op) -> bool:
+    return op.kind == Is.CALL
 
 
 def _path_parts(op: Op) -> list[Op]:

@@ -32,6 +32,8 @@ class CallSite(NamedTuple):
     partial: Op | None = None
     mapped_over: Op | None = None
     """The iterable whose every element the function is called with."""
+    handed_by: Op | None = None
+    """The call that passed the function to the code that runs it here."""
     callback_unit: str = ""
     """What each call stands for, where a framework calls it over and over."""
 

@@ -78,6 +78,8 @@ class Fates:
             if kind == Is.BINARY:
                 if user.name == "%" and self._is_text(user.arg(0)):
                     yield from self._as_text(user)
+                elif self._feeds_tensor(user, op):
+                    yield Fate.NEEDED
                 else:
                     yield Fate.SUMMED if is_accumulation(user) else user
             elif kind == Is.FORMAT:
@@ -101,6 +103,13 @@ class Fates:
                 yield user
         if any(user.kind in (Is.RETURN, Is.SET_ATTR) for user in op.users):
             yield from self._analysis.flow.destinations(op)
+
+    def _feeds_tensor(self, arithmetic: Op, op: Op) -> bool:
+        """Whether the number goes back into a tensor's computation, say as a loss's divisor."""
+        left, right = arithmetic.operands
+        other = self._analysis.values.of(left if right is op else right)
+        is_divisor = right is op and arithmetic.name.startswith("/") and other.kind != Kind.SCALAR
+        return is_divisor or (other.kind == Kind.TENSOR and other.exact)
 
     def _is_text(self, op: Op) -> bool:
         return self._analysis.values.of(op).kind == Kind.TEXT
@@ -163,7 +172,11 @@ class Fates:
         if container.kind == Is.SET_INDEX:
             is_value = container.args[2] == op.index
         key = container.arg(container.args.index(op.index) - 1)
-        if is_value and self._analysis.values.of(key).kind == Kind.TEXT:
+        if (
+            is_value
+            and op.kind != Is.COMPREHENSION
+            and self._analysis.values.of(key).kind == Kind.TEXT
+        ):
             yield Fate.RECORDED
         else:
             yield Fate.NEEDED

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, NamedTuple
 
-from unstall.analysis.flow import closure, place
-from unstall.analysis.guards import Guard
+from unstall.analysis.flow import closure, place, root
+from unstall.analysis.guards import Guard, expression
 from unstall.analysis.heat import Route
 from unstall.analysis.invariance import Invariance
 from unstall.analysis.ir import In, Is, Op
@@ -50,7 +50,8 @@ class Feedback:
             if user.kind == Is.CARRY and user in inputs:
                 loop = Loop(user.function, user.function.regions[user.region])
                 is_read = self._is_read_whole([*inputs, *results], join, loop)
-                return None if is_read else Growth(user.label, join, loop=loop)
+                is_bounded = loop.region.kind == In.WHILE and user in expression(loop.subject)
+                return None if is_read or is_bounded else Growth(user.label, join, loop=loop)
             if user.kind in _STORES and any(place(user) == place(op) for op in inputs):
                 same = [
                     op
@@ -86,11 +87,14 @@ class Feedback:
         if store.kind == Is.SET_NAME:
             return True
         holder = store.operands[:-1]
-        if store.function is not growth.join.function:
-            return False
+        if store.kind == Is.SET_INDEX and route.sites and not self._is_on_self(store):
+            return False  # the caller owns the container, and may use all of it each round
         invariance = Invariance(self._analysis, route, store)
         is_fresh = any(route.loop and route.loop.holds(op) and op.kind == Is.CALL for op in holder)
         return not is_fresh and invariance.holds_for(*holder)
+
+    def _is_on_self(self, store: Op) -> bool:
+        return self._analysis.classes.is_self(root(store.arg(0)))
 
     def _is_read_whole(
         self, holders: list[Op], join: Op, loop: Loop | None, *, may_return: bool = False

@@ -41,6 +41,19 @@ def place(op: Op) -> tuple[object, ...]:
     return (op,)
 
 
+def is_used(op: Op) -> bool:
+    """Whether anything reads the value, as opposed to just keeping it in a variable."""
+    held = closure([op], lambda part: [user for user in part.users if user.kind in MERGES])
+    return any(user.kind not in MERGES for part in held for user in part.users)
+
+
+def root(op: Op) -> Op:
+    """`a`, for `a.b[c].d`."""
+    while op.kind in (Is.ATTR, Is.INDEX):
+        op = op.arg(0)
+    return op
+
+
 class Flow:
     def __init__(self, analysis: Analysis) -> None:
         self._analysis = analysis

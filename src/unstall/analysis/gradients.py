@@ -101,6 +101,8 @@ class Gradients:
             elif op.method != "backward":
                 yield from op.positional[:1]
                 yield from [op.receiver] if op.receiver else []
+        elif op.kind == Is.PHI and any(part.method == "detach" for part in op.operands):
+            return  # detached on the path where it matters, most likely
         elif op.kind in (Is.BINARY, Is.PHI, Is.UNARY, Is.LIST):
             yield from op.operands
         elif op.kind in (Is.UNPACK, Is.INDEX, Is.PARAM):

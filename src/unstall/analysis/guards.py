@@ -226,7 +226,7 @@ class Guards:
         tested = {place(part) for part in parts if part.kind != Is.CONST}
         for part in parts:
             is_lookup = part.kind == Is.CALL and part.arg(0).spelling in ("hasattr", "getattr")
-            if is_lookup and len(part.args) > 2:
+            if is_lookup and len(part.args) > 2 and part.arg(2).kind == Is.CONST:
                 tested.add((*place(part.arg(1)), part.arg(2).name))
         for op in parts[0].function.inside(region):
             if op.kind in (Is.SET_ATTR, Is.SET_NAME) and place(op) in tested:

@@ -41,6 +41,10 @@ class Route(NamedTuple):
     inner_loops: tuple[Loop, ...] = ()
     """The loops between the operation and the start of the route."""
 
+    def frames(self, op: Op) -> list[Function]:
+        """The functions that are running when the route reaches `op`, innermost first."""
+        return [op.function, *(site.op.function for site in self.sites)]
+
     @property
     def is_throttled(self) -> bool:
         return Guard.INTERVAL in self.guards
@@ -56,6 +60,7 @@ _LEVELS = {
 _MOST_CALLERS = 24
 _MOST_ROUTES = 16
 _LONGEST_CHAIN = 8
+_DEEPEST_ITEM = 3
 _SET_UP_WORDS = {"main", "init", "setup", "build", "create", "make", "load", "restore", "convert"}
 
 
@@ -152,10 +157,20 @@ class Heat:
         if site.mapped_over:
             yield Route(Level.ITEM, "item", entry=function, sites=(site,))
         for route in self._outward(site.op):
-            if len(route.sites) < _LONGEST_CHAIN:
-                yield route._replace(sites=(site, *route.sites))
+            if len(route.sites) < _LONGEST_CHAIN and self._can_follow(site, route):
+                # A round that reaches this deep is more like a job than like an item.
+                is_job = route.level == Level.ITEM and len(route.sites) >= _DEEPEST_ITEM
+                level = Level.EPOCH if is_job else route.level
+                yield route._replace(level=level, sites=(site, *route.sites))
             if route.level == Level.STEP and route.loop and not route.sites:
                 break  # nothing further out is hotter
+
+    def _can_follow(self, site: CallSite, outer: Route) -> bool:
+        """A helper runs a callback only for the caller that handed it over."""
+        if site.handed_by is None or not outer.sites:
+            return True
+        is_helper = site.op.function in self._analysis.calls.targets(site.handed_by)
+        return not is_helper or outer.sites[0].op is site.handed_by
 
 
 def _behind(route: Route, guards: frozenset[Guard], loops: tuple[Loop, ...]) -> Route:

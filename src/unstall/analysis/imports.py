@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections import defaultdict
-from os.path import commonprefix
+from itertools import takewhile
 from typing import TYPE_CHECKING
 
 from unstall.analysis.ir import Is, Mark, Op
@@ -186,6 +186,7 @@ class Imports:
 
     def _nearest(self, locations: list[str], importer: Module) -> str | None:
         def shared_depth(location: str) -> int:
-            return len(commonprefix([location.split("/"), importer.location.split("/")]))
+            pairs = zip(location.split("/"), importer.location.split("/"), strict=False)
+            return sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
 
         return max(locations, key=shared_depth, default=None)

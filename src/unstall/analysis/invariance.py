@@ -26,7 +26,7 @@ class Invariance:
     def __init__(self, analysis: Analysis, route: Route, op: Op) -> None:
         self._analysis = analysis
         self._route = route
-        self._frames = [op.function, *(site.op.function for site in route.sites)]
+        self._frames = route.frames(op)
         self._known: dict[Op, bool] = {}
 
     def holds_for(self, *ops: Op) -> bool:
@@ -97,15 +97,21 @@ class Invariance:
         if load.kind == Is.ATTR:
             for cls in analysis.values.of(load.arg(0)).classes:
                 for store in analysis.members.stores(cls, load.name):
-                    if store.function.name != "__init__" and store not in stores:
-                        return analysis.values.of(store.arg(1)).kind not in (
-                            Kind.OBJECT,
-                            Kind.INSTANCE,
-                        )
+                    is_elsewhere = store.function.name != "__init__" and store not in stores
+                    if is_elsewhere and self._takes_input(store):
+                        return True
+        return any(_is_update(op.arg(-1)) or self.varies(op.arg(-1)) for op in stores)
+
+    def _takes_input(self, store: Op) -> bool:
+        """Whether a method that may run between rounds stores something new each time."""
+        analysis, value = self._analysis, store.arg(1)
+        if analysis.values.of(value).kind in (Kind.OBJECT, Kind.INSTANCE):
+            return False  # a part that is built late
         return any(
-            (op.arg(-1).kind == Is.BINARY and op.arg(-1).name.endswith("="))
-            or self.varies(op.arg(-1))
-            for op in stores
+            (part.kind == Is.PARAM and not analysis.classes.is_self(part))
+            or _is_update(part)
+            or self.varies(part)
+            for part in closure([value], lambda op: op.operands)
         )
 
     def _is_stateful(self, call: Op) -> bool:
@@ -127,6 +133,10 @@ class Invariance:
             and self.varies(user.arg(2))
             for user in container.users
         )
+
+
+def _is_update(op: Op) -> bool:
+    return op.kind == Is.BINARY and op.name.endswith("=")
 
 
 def captured(analysis: Analysis, definition: Op) -> list[Op]:

@@ -99,7 +99,7 @@ class Mark:
     TESTED: Final = "?"  # in front of a function whose result is tested for truth
 
 
-class Op(Struct, array_like=True, omit_defaults=True, eq=False, gc=False):
+class Op(Struct, array_like=True, omit_defaults=True, eq=False):
     """One operation. Positions are those of `ast`."""
 
     kind: int
@@ -195,7 +195,7 @@ class Region(Struct, array_like=True, eq=False, gc=False):
         return self.start <= op.index < self.end
 
 
-class Body(Struct, array_like=True, gc=False):
+class Body(Struct, array_like=True):
     ops: list[Op]
     regions: list[Region]
     bindings: dict[str, int]
@@ -247,3 +247,5 @@ class LoweredFile(Struct, array_like=True, gc=False):
     imported_roots: tuple[str, ...]
     directives: list[Directive]
     line_count: int
+    broken_lines: list[int]
+    """Where statements were left out for a syntax error."""

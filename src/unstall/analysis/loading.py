@@ -13,7 +13,7 @@ import msgspec
 
 from unstall.analysis.cache import Cache
 from unstall.analysis.ir import LoweredFile
-from unstall.source.read import Unreadable, decode, parse, read_bytes
+from unstall.source.read import Unreadable, decode, read_bytes
 
 RECURSION_LIMIT = 6000
 _BYTES_WORTH_A_WORKER = 300_000
@@ -104,7 +104,7 @@ def _lower_one(task: _Task) -> bytes | Failure:
 
     try:
         source = decode(task.path.name, task.content)
-        payload = msgspec.msgpack.encode(lower(parse(source), source.text))
+        payload = msgspec.msgpack.encode(lower(source))
     except Unreadable as error:
         return Failure(str(error))
     except RecursionError:

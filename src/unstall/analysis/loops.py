@@ -52,6 +52,7 @@ class Work(NamedTuple):
 
 
 _SHORT = 8
+_LONG = 100
 _DEEPEST_CALL = 4
 _EPOCH_WORDS = {"epoch", "ep", "fold", "shard", "trial", "seed", "episode", "experiment", "round"}
 _STEP_WORDS = {"batch", "minibatch", "loader", "dataloader"}
@@ -61,8 +62,10 @@ _PART_WORDS = {
     *("device", "gpu", "ctx", "tower", "rank", "param", "parameter", "var", "variable", "weight"),
     *("callback", "hook", "metric", "optimizer", "dim", "axis", "channel", "lvl", "unit"),
 }
+_DATA_WORDS = {"len", "size", "sample", "example", "frame", "row", "step", "iter", "batch", "total"}
+_FEW_WORDS = {"dir", "folder", "source", "split", "dataset", "model", "key"}
 _RETRY_WORDS = {"attempt", "retry", "retries", "tries"}
-_VIEWS = {"builtins.enumerate", "builtins.zip", "builtins.range", "builtins.len"}
+_VIEWS = {f"builtins.{name}" for name in ("enumerate", "len", "range", "set", "zip")}
 
 
 class Loops:
@@ -141,9 +144,12 @@ class Loops:
             return Pace.EPOCH
         if self._sleeps(loop) and not work.optimises:
             return Pace.POLL
-        is_step = work.optimises or (work.runs_model and counts_steps)
+        is_sweep = Trait.LOADS_MODEL in work.traits and work.can_loop_over_steps
+        is_step = work.optimises or (work.runs_model and counts_steps and not is_sweep)
         if not is_step and (
-            work.always_loops_over_steps or (work.can_loop_over_steps and not work.runs_model)
+            is_sweep
+            or work.always_loops_over_steps
+            or (work.can_loop_over_steps and not work.runs_model)
         ):
             return Pace.EPOCH
         if self.is_short(loop):
@@ -165,6 +171,8 @@ class Loops:
         iterables = self.iterables(loop)
         named = frozenset().union(*map(words_of, iterables))
         own = self._own_names(loop)
+        if "size" in own:  # a sweep over batch sizes
+            return (own | named) - _STEP_WORDS
         divides = any(self._divides(op) for op in iterables)
         counts = "batches" in named or bool(named & {"num", "n", "total", "nb"})
         if not (divides or counts):
@@ -185,8 +193,27 @@ class Loops:
 
     def is_short(self, loop: Loop) -> bool:
         """Whether the code spells out the rounds, and there are few."""
+        if loop.region.kind == In.COMPREHENSION and self._is_unpacked(loop):
+            return True
         leaves = [op for op in self.iterables(loop) if not self._underneath(op)]
         return bool(leaves) and all(map(self._is_few, leaves))
+
+    def follows_data(self, loop: Loop) -> bool:
+        """Whether its rounds grow with the data, as opposed to counting to some setting."""
+        iterables = self.iterables(loop)
+        named = self._names(loop).union(*map(words_of, iterables))
+        if not any(op.kind == Is.CALL and op.arg(0).spelling.endswith("range") for op in iterables):
+            return named.isdisjoint(_FEW_WORDS)
+        is_large = any(
+            op.kind == Is.CONST and isinstance(op.name, int) and op.name >= _LONG
+            for op in iterables
+        )
+        is_measured = any(op.kind == Is.INDEX and op.arg(0).spelling == "shape" for op in iterables)
+        return is_large or is_measured or not named.isdisjoint(_DATA_WORDS)
+
+    def _is_unpacked(self, loop: Loop) -> bool:
+        built = loop.function.ops[loop.region.end : loop.region.end + 1]
+        return any(user.kind == Is.UNPACK for op in built for user in op.users)
 
     def _is_few(self, op: Op) -> bool:
         if op.kind == Is.CONST:
@@ -278,7 +305,7 @@ class Loops:
         return epochs is not None and epochs.kind == Is.CONST and epochs.name == 1
 
     def _as_seen_from(self, body: Region, call: Op, work: Work) -> Work:
-        """Work behind an interval is no part of a round, and work in an inner loop is that loop's."""
+        """Work behind an interval is no part of a round. Work in an inner loop is that loop's."""
         function = call.function
         for region in function.around(call):
             if region is body:

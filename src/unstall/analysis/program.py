@@ -216,7 +216,6 @@ class Program:
             name.rpartition("/")[0] for path, name in relative.items() if path.stem == "__init__"
         }
         self.modules = [self._module(path, name, files[path]) for path, name in relative.items()]
-        self._mentioning: dict[str, list[Module]] = {}
 
     def _module(self, path: Path, relative: str, lowered: LoweredFile) -> Module:
         directory = relative.rpartition("/")[0]
@@ -256,9 +255,25 @@ class Program:
         return list(found)
 
     def modules_mentioning(self, name: str) -> list[Module]:
-        if name not in self._mentioning:
-            self._mentioning[name] = [m for m in self.modules if name in m.lowered.mentions]
-        return self._mentioning[name]
+        return self._mentioning.get(name, [])
+
+    @cached_property
+    def _mentioning(self) -> Mapping[str, list[Module]]:
+        modules = defaultdict(list)
+        for module in self.modules:
+            for name in module.lowered.mentions:
+                modules[name].append(module)
+        return modules
+
+    def modules_in(self, directory: str) -> list[Module]:
+        return self._by_directory.get(directory, [])
+
+    @cached_property
+    def _by_directory(self) -> Mapping[str, list[Module]]:
+        modules = defaultdict(list)
+        for module in self.modules:
+            modules[module.directory].append(module)
+        return modules
 
     def mentioning(self, *names: str) -> list[Function]:
         """The functions that use any of these names or marks. No body is decoded for this."""

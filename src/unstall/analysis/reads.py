@@ -123,16 +123,16 @@ class Reads:
                 yield Read(call, call.arg(1), f"`{spelling}()`", is_declared)
         for function in self._analysis.program.mentioning_both(["to"], [Mark.LOOP]):
             for call in function.calls_by_spelling.get("to", ()):
-                if call.receiver and call.positional and call.arg(1).name == "cpu":
-                    if results.moves_to_host(call):
-                        yield Read(call, call.receiver, '`.to("cpu")`', False)
+                names_host = bool(call.positional) and call.arg(1).name == "cpu"
+                if call.receiver and names_host and results.moves_to_host(call):
+                    yield Read(call, call.receiver, '`.to("cpu")`', False)
 
     def _implicit(self) -> Iterator[Read]:
         program, facts = self._analysis.program, self._analysis.facts
         for call in self._analysis.calls.spelled(["float", "int", "bool"]):
-            if call.arg(0).kind == Is.NAME and len(call.args) == 2 and self._is_tensor(call.arg(1)):
-                if self._analysis.calls.name(call) in _CONVERSIONS:
-                    yield Read(call, call.arg(1), f"`{call.arg(0).name}()`", True, True)
+            is_conversion = len(call.args) == 2 and self._analysis.calls.name(call) in _CONVERSIONS
+            if is_conversion and self._is_tensor(call.arg(1)):
+                yield Read(call, call.arg(1), f"`{call.arg(0).spelling}()`", True, True)
         stepping = [
             *program.mentioning(
                 *facts.spellings([Trait.BACKPROPAGATES]), "no_grad", "GradientTape"

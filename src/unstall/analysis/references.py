@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from itertools import islice
 from typing import TYPE_CHECKING
 
 from unstall.analysis.calls import CallSite
@@ -28,6 +29,7 @@ Holds = Callable[[Value], bool]
 class References:
     def __init__(self, analysis: Analysis) -> None:
         self._analysis = analysis
+        self._nearby_modules: dict[tuple[str, Module, Class | None], list[Module]] = {}
         self._spelled: dict[tuple[Module, str], list[Op]] = {}
 
     def call_sites(self, function: Function) -> list[CallSite]:
@@ -73,25 +75,25 @@ class References:
         for spelling in program.spellings([name]):
             modules = program.modules_mentioning(spelling)
             if len(modules) > _COMMON_NAME:
-                modules = self._nearby(modules, near, owner)
+                key = (spelling, near.module, owner)
+                if key not in self._nearby_modules:
+                    self._nearby_modules[key] = self._nearby(spelling, near.module, owner)
+                modules = self._nearby_modules[key]
             for module in modules:
                 yield from self._loads(module, spelling)
 
-    def _nearby(self, modules: list[Module], near: Function, owner: Class | None) -> list[Module]:
-        relatives = {near.module}
+    def _nearby(self, name: str, home: Module, owner: Class | None) -> list[Module]:
+        """Of the many files that use a name, those that are likely to mean this definition."""
+        program = self._analysis.program
+        close = [home]
         if owner:
-            relatives.update(cls.module for cls in self._analysis.classes.lineage(owner))
-        telltale = owner.name if owner else near.module.name.rpartition(".")[2]
-        close = [
-            module
-            for module in modules
-            if module in relatives
-            or module.directory == near.module.directory
-            or telltale in module.lowered.mentions
-        ]
-        if not owner and len(self._analysis.program.functions_named(near.name)) == 1:
-            close = modules  # one definition: its uses are all relevant, so take a sample
-        return sorted(close, key=lambda module: module not in relatives)[:_COMMON_NAME]
+            close += [cls.module for cls in self._analysis.classes.lineage(owner)]
+        close += program.modules_in(home.directory)
+        close += program.modules_mentioning(owner.name if owner else home.path.stem)
+        if not owner and len(program.functions_named(name)) == 1:
+            close += program.modules_mentioning(name)  # every use means it, so a sample will do
+        using = (module for module in dict.fromkeys(close) if name in module.lowered.mentions)
+        return list(islice(using, _COMMON_NAME))
 
     def _loads(self, module: Module, name: str) -> list[Op]:
         key = (module, name)
@@ -124,17 +126,25 @@ class References:
 
     def _follow(self, starts: list[Op], near: Function, holds: Holds) -> list[CallSite]:
         sites: list[CallSite] = []
-        seen, pending = set(starts), list(starts)
+        handed_by: dict[Op, Op | None] = dict.fromkeys(starts)
+        pending = list(starts)
         for op in pending:
             if len(pending) > len(starts) + _MOST_STEPS:
                 break
             for step in self._steps(op, near, holds):
                 if isinstance(step, CallSite):
-                    sites.append(step)
-                elif step not in seen:
-                    seen.add(step)
+                    sites.append(step._replace(handed_by=handed_by[op]))
+                elif step not in handed_by:
+                    is_parameter = step.kind == Is.PARAM and step.function is not op.function
+                    handed_by[step] = self._handing(op, step) if is_parameter else handed_by[op]
                     pending.append(step)
         return list(dict.fromkeys(sites))
+
+    def _handing(self, argument: Op, parameter: Op) -> Op | None:
+        calls = (user for user in argument.users if user.kind == Is.CALL)
+        return next(
+            (c for c in calls if parameter.function in self._analysis.calls.targets(c)), None
+        )
 
     def _steps(self, op: Op, near: Function, holds: Holds) -> Iterator[Op | CallSite]:
         function = op.function

@@ -136,7 +136,12 @@ class Values:
             self._tensor_uses[function] = {
                 use.args[0]: use.name for use in attributes if use.name in _TENSOR_METHODS
             }
+            for use in function.ops:
+                if use.kind == Is.ATTR and use.name == "shape":
+                    self._tensor_uses[function].setdefault(use.args[0], "shape")
         method = self._tensor_uses[function].get(op.index, "")
+        if method == "shape" and value.kind == Kind.TENSOR:
+            return replace(value, exact=True)
         if not (name := self.tensor_type_with(method, function)):
             return value
         if value.kind == Kind.TENSOR:

@@ -1,5 +1,6 @@
 """`unstall check`."""
 
+import gc
 import os
 import sys
 from dataclasses import replace
@@ -135,6 +136,7 @@ def command(
         from unstall.baseline import Baseline
 
         known = Baseline(baseline)
+    gc.disable()  # what the analysis builds stays until the process ends
     with progress_on_terminal(quiet=quiet) as progress:
         report = checking.analyse(plan, cache=not no_cache, jobs=jobs, progress=progress)
     if baseline is not None and write_baseline:

@@ -6,6 +6,7 @@ A command is a module `unstall.cli.<name>` with a typer-style function `command`
 
 from __future__ import annotations
 
+import gc
 import os
 import sys
 from collections.abc import Collection, Sequence
@@ -43,6 +44,8 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
         import traceback
 
         _fail(f"{traceback.format_exc()}unstall: internal error. This is a bug in unstall.")
+    finally:
+        gc.freeze()  # spares the last collection, which takes a second after a big project
     sys.exit(0)
 
 

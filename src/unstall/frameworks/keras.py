@@ -11,6 +11,7 @@ FACTS = Framework(
         "tensorflow.keras": "keras",
         "tensorflow.python.keras": "keras",
         "tensorflow.contrib.keras": "keras",
+        "keras_core": "keras",
         "tf_keras": "keras",
     },
     tensor="tensorflow.Tensor",

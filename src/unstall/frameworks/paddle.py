@@ -56,7 +56,7 @@ FACTS = Framework(
         Trait.JOINS_SEQUENCE: ["paddle.concat"],
         Trait.MAKES_SPARSE: under(TENSOR, "to_sparse_coo to_sparse_csr"),
         Trait.MAKES_SQUARE: under("paddle", "eye diag"),
-        Trait.FILLS: under("paddle", "zeros ones full"),
+        Trait.FILLS: under("paddle", "zeros ones full arange linspace"),
         Trait.CONVERTS: ["paddle.to_tensor", "paddle.**.to_variable"],
         Trait.INITIALISES_DEVICES: under("paddle.**", "set_device CUDAPlace"),
         Trait.OPTIMISES: [

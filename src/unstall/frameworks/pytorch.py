@@ -78,6 +78,7 @@ FACTS = Framework(
         MODULE: [
             "torch.nn.<class>",
             "torch.nn.parallel.<class>",
+            *under("torch.**", "_Loss _WeightedLoss _ConvNd _BatchNorm"),
             *under("torch.jit", "load script trace ScriptModule"),
             "torch.hub.load",
             "torchvision.models.<function>",

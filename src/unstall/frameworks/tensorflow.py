@@ -77,7 +77,7 @@ FACTS = Framework(
             *under("tensorflow.summary", "scalar histogram image merge merge_all"),
             "tensorflow.data.Iterator.get_next",
         ],
-        Trait.CHEAP: [*_NOT_OPS, *_VARIABLE_LISTS],
+        Trait.CHEAP: [*_NOT_OPS, *_VARIABLE_LISTS, "tensorflow.get_variable"],
         Trait.ADDS_STATE_OP: [
             *under(TENSOR, "assign assign_add assign_sub"),
             *under("tensorflow", "assign assign_add assign_sub"),

@@ -10,6 +10,7 @@ from unstall.frameworks.schema import Trait
 from unstall.rules.context import Code, Hit, every
 
 _DROPS_COMPILED_CODE = "clear_caches"
+_BOUNDS_THE_QUEUE = "wait_to_read"  # MXNet would otherwise queue steps until memory runs out
 _EFFECTS = {
     "empty_cache": "hands all cached memory back, to be allocated again,",
     "collect": "scans every Python object",
@@ -26,13 +27,18 @@ def judge(code: Code, op: Op) -> Hit | None:
     what = code.calls.name(op).rpartition(".")[2]
     routes = code.routes(op, Level.UNKNOWN if what == _DROPS_COMPILED_CODE else Level.STEP)
     routes = [r for r in routes if not r.is_throttled and Guard.DATA not in r.guards]
+    routes = [r for r in routes if r.unit != "request" or code.loops.work_of_round(r).runs_model]
     if what not in _EFFECTS:
+        if any("non_blocking" in call.name for call in op.function.calls):
+            return None  # the copy has to finish before the host can use it
         routes = [route for route in routes if not _is_timing(code, op, route)]
     if not routes:
         return None
     route = routes[0]
     # Behind a setting, someone chose memory over speed.
-    is_unasked = route.level >= Level.ITEM and not _is_optional(code, op, route)
+    is_unasked = route.level >= Level.ITEM and not _is_optional(op, route)
+    if what == _BOUNDS_THE_QUEUE or (route.unit == "forward pass" and what == "block_until_ready"):
+        is_unasked = False
     return Hit(
         op,
         "medium" if is_unasked else "low",
@@ -42,13 +48,13 @@ def judge(code: Code, op: Op) -> Hit | None:
     )
 
 
-def _is_optional(code: Code, op: Op, route: Route) -> bool:
+def _is_optional(op: Op, route: Route) -> bool:
     return Guard.SETTING in route.guards and not op.function.calls_by_spelling.get("is_available")
 
 
 def _is_timing(code: Code, op: Op, route: Route) -> bool:
-    for function in (op.function, *(site.op.function for site in route.sites)):
-        named = words(function.scope) | words(function.module.path.stem)
+    for function in route.frames(op):
+        named = words(function.scope) | words(function.module.location)
         is_clocked = any(
             code.has(call, Trait.READS_CLOCK) or call.method == "elapsed_time"
             for call in function.calls

@@ -51,6 +51,8 @@ def _impact(code: Code, op: Op, name: str, route: Route, is_changing: bool) -> I
         return "medium" if route.level == Level.STEP and route.loop else "low"
     if route.level == Level.STEP:
         return "high"
+    if op.method == "hybridize":
+        return "low"  # it only records a graph, and trainers switch it around evaluation
     is_per_model = is_changing and route.unit != "epoch" and not route.is_throttled
     return "low" if is_per_model else "medium"
 
@@ -60,6 +62,8 @@ def _compiles_again(code: Code, op: Op, name: str, route: Route) -> bool:
         route.unit == "forward pass" and name.startswith(_CACHES_BY_FUNCTION)
     ):
         return False  # a Flax module runs inside its caller's jit
+    if name.startswith(_CACHES_BY_FUNCTION) and any(site.handed_by for site in route.sites):
+        return False  # JAX code hands functions to helpers that trace them
     if route.loop and code.analysis.heat.is_traced(route.loop.function):
         return False
     if route.level == Level.UNKNOWN and not _is_called_here(code, op):
@@ -80,7 +84,7 @@ def _is_called_here(code: Code, op: Op) -> bool:
 
 def _fresh_functions(code: Code, op: Op, route: Route) -> list[Op]:
     """The lambdas, closures and wrappers among the arguments that each round makes anew."""
-    frames = {op.function, *(site.op.function for site in route.sites)}
+    frames = route.frames(op)
 
     def is_fresh(origin: Op) -> bool:
         if origin.kind != Is.CLOSURE and not code.has(origin, Trait.WRAPS):

@@ -6,7 +6,12 @@ from unstall.analysis.guards import Guard
 from unstall.analysis.heat import Level, Route
 from unstall.analysis.ir import Op
 from unstall.analysis.loops import Pace
+from unstall.finding import Impact
+from unstall.frameworks.schema import Trait
 from unstall.rules.context import Code, Hit
+
+_LIGHT_BODY = 30
+"""In operations: about three short statements."""
 
 
 def candidates(code: Code) -> Iterable[Op]:
@@ -29,10 +34,16 @@ def judge(code: Code, op: Op) -> Hit | None:
     outer = [route for route in routes if route.level == Level.STEP]
     name = f"`{whole.spelling}`" if whole.spelling else "a tensor"
     is_long = pace == Pace.ITEM and read.is_scalar and _is_plain(own[0])
+    is_set_up = code.has(whole, Trait.FILLS) and not outer
+    # Reading a host tensor is slow as well, but that only matters if the loop does little else.
+    is_light = len(loop.function.inside(loop.region)) <= _LIGHT_BODY
+    impact: Impact = "low"
+    if is_long and not is_set_up and (is_light or (on_device and outer)):
+        impact = "high" if is_light and on_device and outer else "medium"
     return Hit(
         op,
-        "low" if not is_long else "high" if on_device and outer else "medium",
-        f"{name} is read from the device one element at a time",
+        impact,
+        f"{name} is read {'from the device ' if on_device else ''}one element at a time",
         f"convert {name} once before the loop, with `tolist()`, or do the work on the whole tensor",
         outer or own,
         mistake=loop,

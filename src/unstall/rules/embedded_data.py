@@ -7,6 +7,7 @@ from unstall.analysis.heat import Level
 from unstall.analysis.ir import Is, Op
 from unstall.analysis.lattice import Kind
 from unstall.analysis.program import Function
+from unstall.analysis.words import words
 from unstall.frameworks.schema import Embeds, Trait
 from unstall.rules.context import Code, Hit, Origin
 
@@ -18,6 +19,7 @@ _GRAPH_MODE = (
     "Estimator",
     "disable_eager_execution",
 )
+_BIG_WORDS = {"data", "dataset", "state", "params", "weights", "embeddings"}
 
 
 def candidates(code: Code) -> Iterable[Op]:
@@ -85,7 +87,8 @@ def _embedded(call: Op, embeds: Embeds) -> list[Op]:
         return [argument] if argument else []
     # `save_hyperparameters` takes the constructor's arguments: those named, or all but the ignored.
     ignored = call.keywords.get("ignore")
-    left_out = {part.name for part in (ignored, *ignored.operands)} if ignored else set()
+    named = (ignored, *ignored.operands) if ignored else ()
+    left_out = {part.name for part in named if part.kind == Is.CONST}
     chosen = {part.name for part in call.positional if part.kind == Is.CONST}
     parameters = call.function.parameters[1:]
     return [p for p in parameters if p.label not in left_out and (not chosen or p.label in chosen)]
@@ -125,7 +128,7 @@ def _judge_capture(code: Code, load: Op) -> Hit | None:
     value = code.value(load)
     # TensorFlow captures its own tensors by reference.
     if (
-        value.kind not in (Kind.ARRAY, Kind.TENSOR, Kind.UNKNOWN)
+        value.kind not in (Kind.ARRAY, Kind.TENSOR, Kind.UNKNOWN, Kind.INSTANCE, Kind.OBJECT)
         or value.name == "tensorflow.Tensor"
     ):
         return None
@@ -135,8 +138,25 @@ def _judge_capture(code: Code, load: Op) -> Hit | None:
     if not any(user.kind != Is.CALL or user.args[0] != load.index for user in uses):
         return None
     hit = _hit(code, load, [load], "the compiled program", f"pass `{load.spelling}` as an argument")
+    if hit is None and _is_state_of_static_self(code, load):
+        message = f"`self.{load.name}` is fixed at compile time, so its arrays become constants"
+        return Hit(load, "low", message, f"pass `{load.name}` as an argument")
     # Recent JAX keeps a closure's arrays out of the program, so the cost depends on the version.
     return hit._replace(impact="medium") if hit else None
+
+
+def _is_state_of_static_self(code: Code, load: Op) -> bool:
+    """Its size is unknown, so only its name suggests that it is big."""
+    if load.kind != Is.ATTR or not any(
+        root in load.function.module.lowered.imported_roots for root in ("jax", "flax")
+    ):
+        return False
+    method = code.analysis.classes.enclosing_method(load.function)
+    owner = method.owner if method else None
+    is_traced_argument = owner and any(
+        "Module" in name for name in code.analysis.classes.types(owner)
+    )
+    return not is_traced_argument and not words(load.name).isdisjoint(_BIG_WORDS)
 
 
 def _judge_task(code: Code, call: Op) -> Hit | None:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from unstall.analysis.heat import Level, Route
 from unstall.analysis.ir import Op
 from unstall.analysis.program import Function
+from unstall.finding import Impact
 from unstall.frameworks.schema import Trait
 from unstall.rules.context import Code, Hit, every
 
@@ -42,7 +43,7 @@ def judge(code: Code, op: Op) -> Hit | None:
     what = name.rpartition(".")[2]
     return Hit(
         op,
-        "high" if route.level == Level.STEP else "medium",
+        _impact(op, route),
         f"`{what}` adds to the graph {every(route)}, so each run gets slower",
         "create it once, before the loop, and reuse it"
         if is_same
@@ -53,10 +54,34 @@ def judge(code: Code, op: Op) -> Hit | None:
     )
 
 
+def _impact(op: Op, route: Route) -> Impact:
+    if route.level == Level.STEP:
+        return "high"
+    is_per_model = any(function.name == "__init__" for function in route.frames(op))
+    return "low" if is_per_model else "medium"
+
+
+def _is_another_each_round(code: Code, op: Op, variable: Op, route: Route) -> bool:
+    """Loading weights takes one op for each variable, which is no leak."""
+    return not route.inner_loops and code.invariance(route, op).varies(variable)
+
+
 def _grows(code: Code, op: Op, route: Route) -> bool:
     if route.loop is None:
         return route.unit == "session run"
     if code.round_does(route, Trait.RESETS_GRAPH, Trait.FORCES_EAGER_MODE):
+        return False
+    variable = op.receiver if op.method == "assign" and len(op.positional) == 1 else op.argument(0)
+    is_assignment = op.arg(0).spelling == "assign"
+    if (
+        is_assignment
+        and variable
+        and route.loop.holds(op)
+        and _is_another_each_round(code, op, variable, route)
+    ):
+        return False
+    between = (call for function in route.frames(op)[:-1] for call in function.calls)
+    if any(code.has(call, Trait.RESETS_GRAPH) for call in between):
         return False
     is_saver = code.calls.name(op) == _SAVER
     return code.round_does(route, Trait.RUNS_SESSION) or (

@@ -1,12 +1,13 @@
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from unstall.analysis.fate import is_accumulation
-from unstall.analysis.flow import closure
+from unstall.analysis.flow import closure, root
 from unstall.analysis.heat import Level, Route
 from unstall.analysis.ir import Is, Op
 from unstall.analysis.program import Function
+from unstall.analysis.words import words
 from unstall.frameworks.schema import Trait
 from unstall.rules.context import Code, Hit, every
 
@@ -27,8 +28,43 @@ def candidates(code: Code) -> Iterable[Op]:
     for function in dict.fromkeys([*training, *callers, *hooks, *helpers]):
         yield from (op for op in function.ops if op.method == "append" or is_accumulation(op))
 
+    for function in code.program.mentioning("detach", "data", "cross_entropy", "nll_loss"):
+        if function.name in ("forward", "compute_loss") or "loss" in function.name:
+            yield from _logged_beside_loss(code, function)
+
+
+def _logged_beside_loss(code: Code, function: Function) -> Iterator[Op]:
+    """The entries of the dict in `return loss, ..., metrics`, which trainers keep for logging."""
+    for result in function.results:
+        parts = result.operands if result.kind == Is.TUPLE else []
+        if len(parts) > 1 and parts[-1].kind == Is.DICT and "loss" in words(parts[0].label):
+            entries = code.analysis.containers.entries(parts[-1])
+            for _, value in entries:
+                if value is parts[0]:
+                    yield parts[-1]
+                elif _is_moved_undetached(value):
+                    yield value
+
+
+def _is_moved_undetached(value: Op) -> bool:
+    chain = list(closure([value], lambda op: [op.receiver] if op.receiver else []))
+    methods = {op.method for op in chain}
+    return (
+        "cpu" in methods and not methods & {"detach", "item"} and "loss" in words(chain[-1].label)
+    )
+
+
+def _judge_logged(code: Code, op: Op) -> Hit | None:
+    routes = code.routes(op, Level.STEP)
+    if not routes or code.analysis.gradients.is_off_in_function(op):
+        return None
+    message = "a loss is handed to the logs with its autograd graph, which lives as long as they do"
+    return Hit(op, "low", message, "call `.detach()` on the value before keeping it", routes)
+
 
 def judge(code: Code, op: Op) -> Hit | None:
+    if op.kind != Is.BINARY and op.method != "append":
+        return _judge_logged(code, op)
     gradients = code.analysis.gradients
     added, keeper = _added_and_keeper(op)
     if added is None or keeper is None or not gradients.carries(added):
@@ -87,14 +123,8 @@ def _outlives_step(code: Code, op: Op, keeper: Op, route: Route) -> bool:
             part.kind == Is.CARRY and part.function.regions[part.region] is route.loop.region
             for part in reaches
         )
-    return _is_on_self(code, keeper) or (not route.sites and not route.loop.holds(_root(keeper)))
-
-
-def _root(op: Op) -> Op:
-    while op.kind in (Is.ATTR, Is.INDEX):
-        op = op.arg(0)
-    return op
+    return _is_on_self(code, keeper) or (not route.sites and not route.loop.holds(root(keeper)))
 
 
 def _is_on_self(code: Code, keeper: Op) -> bool:
-    return code.analysis.classes.is_self(_root(keeper))
+    return code.analysis.classes.is_self(root(keeper))

@@ -71,7 +71,7 @@ def _judge_fill(code: Code, upload: Op, made: Op) -> Hit | None:
     return Hit(
         upload,
         "low" if is_tiny or routes[0].guards else "medium",
-        f"`{name}` fills a tensor on the host, which is then copied to the device, {every(routes[0])}",
+        f"`{name}` fills a host tensor that is copied to the device {every(routes[0])}",
         f"pass `device=` to `{name}`",
         routes,
         [Origin(made, "made on the host here")] if made.line != upload.line else [],
@@ -109,7 +109,7 @@ def _judge_repeat(code: Code, upload: Op) -> Hit | None:
     return Hit(
         upload,
         "low" if is_model else "medium",
-        f"the same {'model is moved' if is_model else 'data is copied'} to the device {every(routes[0])}",
+        f"the same {'model' if is_model else 'data'} is moved to the device {every(routes[0])}",
         "move it once, before the loop",
         routes,
     )

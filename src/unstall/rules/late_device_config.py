@@ -42,13 +42,13 @@ def judge(code: Code, op: Op) -> Hit | None:
     first = next(
         (call for call in _earlier_calls(code, op, 3) if _initialises(code, call, roots)), None
     )
-    if first is None:
-        return None
+    if first is None or op in _earlier_calls(code, op, 3):
+        return None  # a setting that is only repeated has counted already
     what = f"`{variable}` is" if variable else "the GPU options are"
     return Hit(
         op,
         "medium",
-        f"{what} set too late to count: `{first.arg(0).spelling}` has already initialised the devices",
+        f"{what} set too late: `{first.arg(0).spelling}` has initialised the devices",
         "move the setting above the first use of a device, or give that use the same options",
         origins=[Origin(first, "the devices are initialised here")],
     )

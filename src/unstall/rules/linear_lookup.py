@@ -6,10 +6,12 @@ from unstall.analysis.heat import Level, Route
 from unstall.analysis.ir import Is, Mark, Op
 from unstall.analysis.lattice import Kind
 from unstall.analysis.loops import Pace
+from unstall.analysis.words import words_of
 from unstall.rules.context import Code, Hit, Origin, every
 
 _TOKENIZER = "transformers.PreTrainedTokenizerBase"
 _LONG = 200
+_SHORT_LIST_WORDS = {"classes", "label", "lang", "categories", "col", "column", "field", "header"}
 
 
 def candidates(code: Code) -> Iterable[Op]:
@@ -49,11 +51,13 @@ def judge(code: Code, op: Op) -> Hit | None:
         return None
     name = f"`{haystack.spelling}`" if haystack.spelling else "a list"
     is_known_long = file is not None or origin.kind != Is.LIST or origin.name >= _LONG
+    if file and not words_of(haystack).isdisjoint(_SHORT_LIST_WORDS):
+        is_known_long = False
     return Hit(
         op,
         "high" if is_known_long else "low",
         f"{name} is searched from its start {every(routes[0])}",
-        f"build a {'dict from item to position' if op.kind == Is.CALL else 'set'} once, and look items up in that",
+        f"build a {'dict of positions' if op.kind == Is.CALL else 'set'} once, and search that",
         routes,
         [Origin(origin, "the list is read here" if file else "the list is made here")],
     )

@@ -4,14 +4,12 @@ from collections.abc import Iterable
 
 from unstall.analysis.feedback import Feedback
 from unstall.analysis.guards import expression
-from unstall.analysis.heat import Level
+from unstall.analysis.heat import Level, Route
 from unstall.analysis.ir import Is, Op
 from unstall.analysis.lattice import Kind
 from unstall.finding import Impact
 from unstall.frameworks.schema import Trait
 from unstall.rules.context import Code, Hit, every
-
-_IMPACTS: dict[Level, Impact] = {Level.STEP: "high", Level.ITEM: "medium", Level.EPOCH: "low"}
 
 
 def candidates(code: Code) -> Iterable[Op]:
@@ -50,20 +48,30 @@ def _judge_join(code: Code, op: Op) -> Hit | None:
     feedback = Feedback(code.analysis)
     if not feedback.may_return(op):
         return None
-    for operand in _joined(code, op):
+    operands = _joined(code, op)
+    for operand in operands:
+        if operands.count(operand) > 1:
+            return None  # doubling
         growth = feedback.of(op, operand)
         routes = [r for r in code.routes(op, Level.EPOCH) if growth and feedback.repeats(growth, r)]
         if growth and routes:
             name = f"`{growth.name}`" if growth.name else "the result"
             return Hit(
                 op,
-                _IMPACTS[routes[0].level],
-                f"all of {name} is copied {every(routes[0])}, so the time grows with its length squared",
+                _impact(code, routes[0]),
+                f"all of {name} is copied {every(routes[0])}, so the time grows quadratically",
                 "append the pieces to a list, and join them once after the loop",
                 routes,
                 facts={"join": code.calls.name(op)},
             )
     return None
+
+
+def _impact(code: Code, route: Route) -> Impact:
+    if route.level == Level.STEP:
+        return "high"
+    is_long = route.level == Level.ITEM and (not route.loop or code.loops.follows_data(route.loop))
+    return "medium" if is_long else "low"
 
 
 def _grows_by_a_step(call: Op) -> bool:

@@ -4,13 +4,14 @@ from collections.abc import Iterable, Iterator
 
 from unstall.analysis.flow import closure
 from unstall.analysis.heat import Level
-from unstall.analysis.ir import Is, Op
+from unstall.analysis.ir import Is, Mark, Op
 from unstall.analysis.lattice import Kind
 from unstall.analysis.loops import Pace
 from unstall.frameworks.schema import Trait
 from unstall.rules.context import Code, Hit, Origin
 
 _TRACES_EVERY_SCALAR = ("tensorflow.function", "paddle.jit.to_static")
+_GUARDS_ON_STATE = "torch.compile"
 
 
 def candidates(code: Code) -> Iterable[Op]:
@@ -23,8 +24,34 @@ def candidates(code: Code) -> Iterable[Op]:
                     sites = code.calls.callers(target)
                     yield from (site.op for site in sites if code.calls.compiler_at(site))
 
+    if any(code.calls.name(call) == _GUARDS_ON_STATE for call in code.calls.spelled(["compile"])):
+        for function in code.program.mentioning(Mark.ACCUMULATION):
+            if function.head.owner >= 0 and function.name in ("forward", "update"):
+                yield from (op for op in function.of_kind(Is.SET_ATTR) if op.arg(1).name == "+=")
+
+
+def _judge_counter_in_module(code: Code, store: Op) -> Hit | None:
+    """`torch.compile` guards on a module's Python integers. Whether it sees this one is unknown."""
+    owner, before = code.value(store.arg(0)), store.arg(1).arg(0)
+    is_module = code.analysis.results.is_a(owner, Trait.MODEL)
+    if not is_module or code.value(before).kind != Kind.SCALAR:
+        return None
+    loads = (op for op in store.function.of_kind(Is.ATTR) if op.name == store.name)
+    is_used = any(user.kind in (Is.CALL, Is.SLICE) for load in loads for user in load.users)
+    if not is_used or not (routes := code.routes(store)):
+        return None
+    return Hit(
+        store,
+        "low",
+        f"`self.{store.name}` is a changing Python number, so a compiled model recompiles",
+        "keep it in a tensor buffer",
+        routes,
+    )
+
 
 def judge(code: Code, op: Op) -> Hit | None:
+    if op.kind == Is.SET_ATTR:
+        return _judge_counter_in_module(code, op)
     compiler = code.calls.callee(op).compiled_by
     if compiler is None or code.analysis.heat.is_traced(op.function):
         return None

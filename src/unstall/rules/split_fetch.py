@@ -2,7 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from unstall.analysis.flow import place
+from unstall.analysis.flow import is_used, place
 from unstall.analysis.heat import Level
 from unstall.analysis.ir import In, Is, Op
 from unstall.frameworks.schema import Trait
@@ -16,7 +16,7 @@ def candidates(code: Code) -> Iterable[Op]:
 def judge(code: Code, op: Op) -> Hit | None:
     feed = _feed(code, op)
     # A run whose result is dropped trains, and training steps have to follow each other.
-    if feed is None or not op.users or _is_only_unpacked_to_nothing(op):
+    if feed is None or not is_used(op) or _is_only_unpacked_to_nothing(op):
         return None
     earlier = (call for call in op.function.calls if call.index < op.index)
     runs = [call for call in earlier if code.has(call, Trait.RUNS_SESSION) and _precedes(call, op)]
@@ -37,7 +37,7 @@ def judge(code: Code, op: Op) -> Hit | None:
 
 def _is_only_unpacked_to_nothing(run: Op) -> bool:
     """`_, loss = run([train, loss])` is a training step as well."""
-    return any(user.kind == Is.UNPACK and not user.users for user in run.users)
+    return any(user.kind == Is.UNPACK and not is_used(user) for user in run.users)
 
 
 def _feed(code: Code, run: Op) -> Op | None:

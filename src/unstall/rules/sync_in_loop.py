@@ -6,7 +6,7 @@ from unstall.analysis.fate import Fate
 from unstall.analysis.flow import closure
 from unstall.analysis.guards import Guard
 from unstall.analysis.heat import Level, Route
-from unstall.analysis.ir import Is, Mark, Op
+from unstall.analysis.ir import In, Is, Mark, Op
 from unstall.analysis.lattice import Kind
 from unstall.analysis.loops import Pace
 from unstall.analysis.reads import Read, peeled
@@ -54,7 +54,7 @@ def _judge_read(code: Code, read: Read) -> Hit | None:
     if Fate.NEEDED in fates or not is_number:
         deferrable = None
     is_certain = on_device and Guard.DATA not in routes[0].guards
-    is_worthwhile = deferrable and is_certain and not _waits_anyway(code, read)
+    is_worthwhile = deferrable and is_certain and not _waits_anyway(code, read, routes[0])
     return Hit(
         read.op,
         "medium" if is_worthwhile else "low",
@@ -109,15 +109,18 @@ def _is_combined(code: Code, read: Read, route: Route) -> bool:
     return any(part.kind in (Is.CARRY, Is.STAR, Is.COMPREHENSION, Is.LIST) for part in parts)
 
 
-def _waits_anyway(code: Code, read: Read) -> bool:
+def _waits_anyway(code: Code, read: Read, route: Route) -> bool:
     """If each round needs another value at once, deferring this one gains nothing."""
+    if code.round_does(route, Trait.RUNS_MODEL):
+        return True  # `generate` and `predict` wait for their own results
     reads, function = code.analysis.reads, read.op.function
     loops = function.loops_around(read.op)
     for op in function.ops:
         other = reads.all.get(op)
         if other is None or op is read.op or not reads.is_on_device(other):
             continue
-        is_every_round = all(region.holds(read.op) for region in function.around(op))
+        blocks = (r for r in function.around(op) if r.kind not in (In.WITH, In.TRY))
+        is_every_round = all(region.holds(read.op) for region in blocks)
         if is_every_round and function.loops_around(op)[-1:] == loops[-1:]:
             fates = _fates(code, other)
             if fates & {Fate.NEEDED, Fate.STOPS} or not (other.is_scalar or _is_reduced(other)):

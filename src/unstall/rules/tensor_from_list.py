@@ -24,7 +24,11 @@ def judge(code: Code, op: Op) -> Hit | None:
     if not (code.has(op, Trait.CONVERTS) and code.calls.name(op).startswith("torch.")):
         return None
     value = code.value(op.arg(1))
-    if value.kind != Kind.LIST:
+    is_told_apart = "isinstance" in op.function.calls_by_spelling and op.arg(1).kind in (
+        Is.PARAM,
+        Is.PHI,
+    )
+    if value.kind != Kind.LIST or is_told_apart:
         return None
     elements = [element for source in value.sources for element in _elements(code, source)]
     certain = [element for element in elements if _is_array(code, element)]

@@ -14,13 +14,15 @@ from unstall.analysis.lowering.control_flow import ControlFlow
 from unstall.analysis.lowering.directives import directives
 from unstall.analysis.lowering.expressions import OPERATORS
 from unstall.analysis.lowering.hints import dotted, hint
+from unstall.source.read import Source, parse
 
 Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 
 _encode = msgspec.msgpack.Encoder().encode
 
 
-def lower(tree: ast.Module, text: str) -> LoweredFile:
+def lower(source: Source) -> LoweredFile:
+    tree, text = parse(source), source.text
     file = FileState()
     top = _Function(file)
     top.block(tree.body)
@@ -33,6 +35,7 @@ def lower(tree: ast.Module, text: str) -> LoweredFile:
         imported_roots=tuple(sorted(file.imported_roots)),
         directives=directives(text),
         line_count=text.count("\n") + (not text.endswith("\n") and text != ""),
+        broken_lines=source.broken_lines,
     )
 
 
