@@ -51,7 +51,7 @@ class Call:
             steps.tick_by_event(stack, places.user_frame(self.frame))
             self.within = kind
             self.counter = ledger.counter(kind, stack, detail)
-            self.counter.calls += 1
+            self.counter.add(0.0)
         return self.counter
 
 
@@ -104,7 +104,7 @@ def observing(before: Hook | None = None, after: Hook | None = None) -> Wrap:
                 else:
                     ledger.inside[thread] = outer
                 if call.counter is not None:
-                    call.counter.add(call.seconds, calls=0)
+                    call.counter.seconds += call.seconds
             if after is not None:
                 try:
                     after(call)

@@ -23,9 +23,17 @@ FRAMEWORK = "framework"
 MAX_DEPTH = 24
 MAX_CACHED = 8192
 
-_FRAMEWORK_PACKAGES = frozenset(
-    ("torch", "tensorflow", "tensorflow_core", "keras", "tf_keras", "jax", "jaxlib", "mxnet")
-) | {"paddle"}
+_FRAMEWORK_PACKAGES = {
+    "jax",
+    "jaxlib",
+    "keras",
+    "mxnet",
+    "paddle",
+    "tensorflow",
+    "tensorflow_core",
+    "tf_keras",
+    "torch",
+}
 _GENERATED_MARKS = ("torchinductor_", "to_static_tmp", "__autograph_generated_file")
 _PROBE_FOLDER = os.path.dirname(os.path.abspath(__file__)) + os.sep
 _WORKER_ENTRY = os.path.join("multiprocessing", "process.py")
@@ -61,8 +69,10 @@ class Owners(dict):  # type: ignore[type-arg]  # Python 3.7 cannot subscript dic
             return STANDARD_LIBRARY if path.startswith("<frozen") else FRAMEWORK
         _, found, rest = path.replace("dist-packages", "site-packages").rpartition("site-packages")
         if found and rest.startswith(os.sep):
-            package = rest.split(os.sep)[1]
-            return FRAMEWORK if package in _FRAMEWORK_PACKAGES else package
+            package, _, within = rest[1:].partition(os.sep)
+            # A framework's metrics read for the user, who could choose other ones.
+            is_own_business = package in _FRAMEWORK_PACKAGES and not within.startswith("metric")
+            return FRAMEWORK if is_own_business else package
         return STANDARD_LIBRARY if path.startswith(tuple(self.libraries)) else USER
 
 

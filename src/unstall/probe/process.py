@@ -125,8 +125,8 @@ def start(encoded_settings: str) -> None:
     settings = json.loads(encoded_settings)
     is_measuring = settings["measure"]
     places.owners.included += settings["include"]
-    if os.getppid() == settings["launcher"]:
-        places.owners.included.append("<string>")  # Elsewhere `-c` is how libraries start helpers.
+    if os.getppid() == settings["inline_parent"]:
+        places.owners.included.append("<string>")
     places.owners.clear()
     steps.limit = settings["steps"]
     steps.limit_by_events = settings["steps_by_events"]

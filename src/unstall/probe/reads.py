@@ -48,17 +48,17 @@ class ReadMethod(StandIn):
 def watch_methods(
     tensor_class: type, names: Iterable[str], describe: Describe, kind: str = kinds.READ
 ) -> list[patching.Patch]:
-    """Count calls of those of the methods that this version of the class has."""
-
     def watch(name: str) -> patching.Patch:
         count = counting(name, describe, kind)
         return patching.replace(tensor_class, name, lambda old: ReadMethod(old, count(old)))
 
-    inherited = vars(object)
+    return [watch(name) for name in defined_on(tensor_class, names)]
+
+
+def defined_on(tensor_class: type, names: Iterable[str]) -> list[str]:
+    """Those of the methods that this version of the class has, other than from `object`."""
     return [
-        watch(name)
-        for name in names
-        if getattr(tensor_class, name, None) not in (None, inherited.get(name))
+        it for it in names if getattr(tensor_class, it, None) not in (None, vars(object).get(it))
     ]
 
 
@@ -83,7 +83,9 @@ def counting(name: str, describe: Describe, kind: str = kinds.READ) -> patching.
                 site = sites.get(key)
                 if site is None:
                     site = new_site(frame, args)
-                    if owners[frame.f_code.co_filename] == USER and len(sites) < places.MAX_CACHED:
+                    # Two frames of a library do not say which of the user's lines is behind them.
+                    is_known = owners[frame.f_code.co_filename] in (USER, FRAMEWORK)
+                    if is_known and len(sites) < places.MAX_CACHED:
                         sites[key] = (*site, frame.f_code, outer.f_code)
                 counter, call = site[:2]
                 if ledger.inside and get_ident() in ledger.inside:

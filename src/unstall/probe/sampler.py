@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 INTERVAL = 0.01
 LONG_STALL = 0.5
+_GOLDEN_RATIO = 0.618034
 _COLLECTIVE_PATHS = ("/torch/distributed/", "/nn/parallel/distributed.py", "/paddle/distributed/")
 # Taken now, because gevent and eventlet replace them with versions that start no real thread.
 _start_thread, _allocate_lock, _get_ident = (
@@ -74,7 +75,10 @@ class Sampler:
                 self.native_id = int(os.path.basename(os.readlink("/proc/thread-self")))
             self._tick()
             started.release()
-            while not self._stop.acquire(True, INTERVAL):
+            phase = 0.0
+            while not self._stop.acquire(True, INTERVAL * (0.5 + phase)):
+                # An even beat could keep time with the program's loop, and see only one line.
+                phase = (phase + _GOLDEN_RATIO) % 1
                 self._tick()
         finally:
             self._running.release()

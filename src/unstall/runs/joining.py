@@ -32,6 +32,8 @@ _KINDS_FOR_RULE = {
 }
 _PAID_BY_THE_CONSUMER = ("serial-map", "map-before-batch")
 _NOT_A_MATTER_OF_TIME = ("graph-retained", "missing-no-grad", "late-device-config")
+_SAMPLING_NOISE = 0.05
+"""Seconds that a few stray samples can add up to."""
 _CPU_CAVEAT = "; this costs little on a CPU, but would wait on an accelerator"
 
 
@@ -183,10 +185,12 @@ class _Join:
         if not parts:
             return _not_seen(finding)
         total = Total(tuple(parts.values()))
-        is_free = total.share < judging.NEGLIGIBLE_SHARE
+        is_free = total.share < judging.NEGLIGIBLE_SHARE or total.seconds < _SAMPLING_NOISE
+        # No hook sees a read by a mask or by `.to("cpu")`, and on a CPU it takes no time.
+        is_unseen_read = finding.rule == "sync-in-loop"
         return replace(
             finding,
-            impact="low" if is_free else finding.impact,
+            impact="low" if is_free and not is_unseen_read else finding.impact,
             chain=self._observed_chain(finding, total),
             measured=Measured(seconds=total.seconds, share=total.share),
         )
@@ -238,7 +242,7 @@ def _happens_on_use(site: Site) -> bool:
 
 def _not_seen(finding: Finding) -> Finding:
     message = f"{finding.message}; this run spent no measurable time there"
-    return replace(finding, impact="low", message=message, measured=Measured(seconds=0.0))
+    return replace(finding, impact="low", message=message, measured=Measured(share=0.0))
 
 
 def _higher(first: Impact, second: Impact) -> Impact:

@@ -184,7 +184,8 @@ def _environment(job: Job, root: Path, folder: Path) -> dict[str, str]:
         return environment
     settings = {
         "folder": str(folder),
-        "launcher": os.getpid(),
+        # Code with no file is the user's only if the user typed it; libraries make plenty.
+        "inline_parent": os.getpid() if "-c" in job.command[1:3] else None,
         "measure": job.probe == "full",
         "steps": job.steps or 0,
         "steps_by_events": job.steps_by_events,

@@ -85,7 +85,7 @@ def overview(trace: Trace, sources: SourceLines) -> str:
     text += f"\n{plural(steps.count, 'step')}, each {meaning}."
     if (steady := steps.steady_seconds_per_step) is None:
         return f"{text} Too few to tell warm-up from steady state."
-    set_up = max(steps.marks[0][1] - leader.import_seconds, 0.0)
+    set_up = max(steps.marks[0][1] - leader.import_seconds_before(steps.marks[0][1]), 0.0)
     warmup = (
         f"{plural(steps.warmup - 1, 'step')} in {duration(steps.steady_start - steps.marks[0][1])}"
     )

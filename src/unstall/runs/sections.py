@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from unstall.probe import kinds
+from unstall.probe.sampler import INTERVAL
 from unstall.render.wording import duration, percent, size
 from unstall.report import Chart, Note, Section, Series, Table
 from unstall.runs import judging, step_time, totals
@@ -63,7 +64,11 @@ class Sections:
             for process, site in totals.samples(self._trace)
             if not any(map(self._rule_at, site.stack))
         )
-        lines = [it for it in totals.by_line(parts).values() if it.share >= 0.01 and it.calls > 1]
+        lines = [
+            total
+            for total in totals.by_line(parts).values()
+            if total.share >= judging.NEGLIGIBLE_SHARE and total.seconds >= 2 * INTERVAL
+        ]
         return sorted(lines, key=lambda total: -total.seconds)[:MOST_LINES]
 
     def _rule_at(self, place: Place) -> str:

@@ -6,6 +6,7 @@ the job was launched, so that the traces of two copies of a project compare.
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -114,7 +115,10 @@ class Process(Struct, frozen=True):
 
     @property
     def import_seconds(self) -> float:
-        samples = (site for site in self.sites if site.kind == kinds.TIME)
+        return self.import_seconds_before(math.inf)
+
+    def import_seconds_before(self, moment: float) -> float:
+        samples = (it for it in self.sites if it.kind == kinds.TIME and it.first <= moment)
         return sum(site.seconds for site in samples if site.detail == kinds.IMPORTING)
 
     @property
@@ -160,8 +164,8 @@ class Trace:
     @property
     def root(self) -> Path:
         """Where the job's files are on this machine: where it ran, or else the current folder."""
-        roots = (Path(launch.root) for launch in self.launches)
-        return next((root for root in roots if root.is_dir()), Path.cwd())
+        roots = [root for root in (Path(it.root) for it in self.launches) if root.is_dir()]
+        return roots[0] if roots and Path.cwd() not in roots else Path.cwd()
 
     @property
     def paths(self) -> list[str]:

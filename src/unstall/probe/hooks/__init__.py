@@ -9,6 +9,7 @@ from __future__ import annotations
 from .. import patching
 
 _MODULE_FOR_PACKAGE = {
+    "concurrent.futures": "workers",
     "jax": "jax",
     "keras": "keras",
     "multiprocessing": "workers",
@@ -20,8 +21,13 @@ _MODULE_FOR_PACKAGE = {
 
 
 def install(*, steps: bool, events: bool) -> None:
+    prepared: set[str] = set()
+
     def watch(package: str, module_name: str) -> None:
         def prepare() -> None:
+            if module_name in prepared:
+                return
+            prepared.add(module_name)
             module = __import__(f"{__name__}.{module_name}", fromlist=["*"])
             if steps:
                 module.watch_steps()

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from .. import calls, causes, kinds, reads, relay
-from ..patching import after_import, hook
+from ..patching import after_import, hook, replace
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -55,7 +55,9 @@ def _watch_reads(paddle: Any) -> None:
         device = "cpu" if tensor.place.is_cpu_place() else "gpu"
         return device if tensor.stop_gradient else f"{device} grad"
 
-    reads.watch_methods(paddle.Tensor, _READS, describe)
+    # The translator takes the interpreter's stack apart, expecting plain functions as methods.
+    for name in reads.defined_on(paddle.Tensor, _READS):
+        replace(paddle.Tensor, name, reads.counting(name, describe))
 
 
 def _describe_loader(iterator: Any) -> str:

@@ -110,7 +110,7 @@ def _before_op(call: calls.Call) -> None:
     stack = places.user_stack(call.frame)
     if stack:
         call.counter = ledger.counter(kinds.GRAPH_GROWTH, stack)
-        call.counter.calls += 1
+        call.counter.add(0.0)
         if call.counter not in grown:
             call.counter.repeats += 1
             grown.append(call.counter)
