@@ -67,14 +67,19 @@ class Feedback:
     ) -> Growth | None:
         function, calls = join.function, self._analysis.calls
         parameter = next((op for op in inputs if op.kind == Is.PARAM), None)
-        if parameter is None or not any(result in results for result in function.results):
+        if parameter is None or self._is_read_whole(
+            [*inputs, *results], join, None, may_return=True
+        ):
             return None
-        if self._is_read_whole([*inputs, *results], join, None, may_return=True):
-            return None
-        for site in calls.callers(function):
+        is_returned = any(result in results for result in function.results)
+        kept_as = {u.name for result in results for u in result.users if u.kind == Is.SET_ATTR}
+        is_kept = function.name == "__init__" and bool(kept_as)
+        for site in calls.callers(function) if is_returned or is_kept else ():
             argument = calls.passed(site, parameter)
-            if argument and (growth := self.of(site.op, argument, depth - 1)):
-                return growth
+            loads = [op for op in site.op.users if op.kind == Is.ATTR and op.name in kept_as]
+            for outcome in loads if is_kept else [site.op]:
+                if argument and (growth := self.of(outcome, argument, depth - 1)):
+                    return growth
         return None
 
     def repeats(self, growth: Growth, route: Route) -> bool:
@@ -122,7 +127,7 @@ class Feedback:
     def _is_occasional(self, use: Op, join: Op) -> bool:
         function = use.function
         return any(
-            self._analysis.guards.of(function, region) not in (Guard.SETTING, Guard.RANK)
+            self._analysis.guards.of(function, region) not in (Guard.SETTING, Guard.ALWAYS)
             for region in function.around(use)
             if region.kind in In.BRANCHES and not region.holds(join) and not region.implied
         )

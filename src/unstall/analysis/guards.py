@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 class Guard(Enum):
     """In rising order of how much the guard holds back."""
 
-    RANK = auto()  # one process of a job passes, every time
+    ALWAYS = auto()  # passes every time, at least in the job's first process
     SETTING = auto()  # the same way every time
     DATA = auto()  # depends on values that change, in a way that the analysis cannot tell
     INTERVAL = auto()  # every so many steps or seconds, on a new best, on the first round
@@ -121,6 +121,10 @@ class Guards:
     def _of_test(self, test: Op, outcome: bool, certain: bool, region: Region) -> Guard:
         parts = list(expression(test))
         named = frozenset().union(*map(words_of, parts))
+        if any(
+            part.name == "%" and part.kind == Is.BINARY and part.arg(1).name == 1 for part in parts
+        ):
+            return Guard.ALWAYS
         if self._fills_cache(test, outcome, region, parts):
             return Guard.ONCE
         if self._is_interval(test, outcome, 3) or self._resets_itself(test, region, parts):
@@ -128,7 +132,7 @@ class Guards:
         if not named.isdisjoint(_DIAGNOSTIC_WORDS) and outcome != _is_none_test(test) and certain:
             return Guard.DIAGNOSTIC
         if not named.isdisjoint(_RANK_WORDS):
-            return Guard.RANK
+            return Guard.ALWAYS
         return Guard.SETTING if self._is_setting(test) else Guard.DATA
 
     def _is_setting(self, op: Op) -> bool:
@@ -179,9 +183,7 @@ class Guards:
         )
 
     def _is_remainder(self, op: Op) -> bool:
-        if op.kind != Is.BINARY or op.name != "%" or op.arg(0).kind == Is.CONST:
-            return False
-        return not (op.arg(1).kind == Is.CONST and op.arg(1).name == 1)
+        return op.kind == Is.BINARY and op.name == "%" and op.arg(0).kind != Is.CONST
 
     def _reads_clock(self, op: Op) -> bool:
         return Trait.READS_CLOCK in self._analysis.calls.traits(op)

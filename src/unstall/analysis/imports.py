@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import builtins
 import sys
 from collections import defaultdict
 from itertools import takewhile
@@ -119,7 +120,8 @@ class Imports:
                 qualified = self._facts.child(source.name, name)
                 if self._facts.declares(qualified):
                     return external(qualified)
-        return external(self._facts.child("builtins", name))
+        qualified = self._facts.child("builtins", name)
+        return external(qualified) if hasattr(builtins, qualified.rpartition(".")[2]) else UNKNOWN
 
     def _stores(self, module: Module, name: str) -> list[Op]:
         return [

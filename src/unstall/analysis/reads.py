@@ -144,7 +144,9 @@ class Reads:
             yield from self._formatted(function)
         testing = [
             *program.mentioning(*(Mark.TESTED + name for name in _TESTED_RESULTS)),
-            *program.mentioning_both(_TENSOR_HINTS, [Mark.LOOP, Mark.COMPREHENSION]),
+            *program.mentioning_both(
+                [*_TENSOR_HINTS, "cuda", "to"], [Mark.LOOP, Mark.COMPREHENSION]
+            ),
         ]
         for function in dict.fromkeys([*stepping, *testing]):
             for test in function.of_kind(Is.TEST):

@@ -32,6 +32,7 @@ _MOST_CALLERS = 8
 _IN_PROGRESS = Value(Kind.NONE, "in progress")
 _DISPLAYS = {Is.LIST: Kind.LIST, Is.TUPLE: Kind.TUPLE, Is.SET: Kind.SET, Is.DICT: Kind.DICT}
 _TENSOR_METHODS = {name for framework in FRAMEWORKS for name in framework.tensor_methods}
+_TELLING = dict.fromkeys(_TENSOR_METHODS, 2) | {"shape": 0, "cpu": 1, "backward": 3}
 _USABLE = (Is.CALL, Is.PARAM, Is.UNPACK, Is.INDEX, Is.ITERATE, Is.BINARY, Is.ATTR, Is.PHI)
 
 
@@ -131,15 +132,7 @@ class Values:
         if value.kind not in (Kind.UNKNOWN, Kind.TENSOR):
             return value
         function = op.function
-        if function not in self._tensor_uses:
-            attributes = (use for use in function.ops if use.kind == Is.ATTR)
-            self._tensor_uses[function] = {
-                use.args[0]: use.name for use in attributes if use.name in _TENSOR_METHODS
-            }
-            for use in function.ops:
-                if use.kind == Is.ATTR and use.name == "shape":
-                    self._tensor_uses[function].setdefault(use.args[0], "shape")
-        method = self._tensor_uses[function].get(op.index, "")
+        method = self._telling_uses(function).get(op.index, "")
         if method == "shape" and value.kind == Kind.TENSOR:
             return replace(value, exact=True)
         if not (name := self.tensor_type_with(method, function)):
@@ -148,6 +141,14 @@ class Values:
             return replace(value, exact=True)
         # A loss is where the model is. Modules, too, have `cpu`.
         return tensor(name, True if method == "backward" else None, exact=method != "cpu")
+
+    def _telling_uses(self, function: Function) -> dict[int, str]:
+        """For each operation, the attribute that says most about its being a tensor."""
+        if function not in self._tensor_uses:
+            uses = [op for op in function.of_kind(Is.ATTR) if op.name in _TELLING]
+            uses.sort(key=lambda use: _TELLING[use.name])
+            self._tensor_uses[function] = {use.args[0]: use.name for use in uses}
+        return self._tensor_uses[function]
 
     def _constant(self, op: Op) -> Value:
         if op.name is None:

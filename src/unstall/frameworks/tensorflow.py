@@ -28,7 +28,7 @@ _NOT_OPS = under(
     "tensorflow",
     "device name_scope variable_scope control_dependencies get_default_graph get_default_session "
     "reset_default_graph set_random_seed random.set_seed get_variable_scope executing_eagerly "
-    "function is_tensor add_to_collection enable_eager_execution disable_eager_execution "
+    "is_tensor add_to_collection enable_eager_execution disable_eager_execution "
     "disable_v2_behavior make_ndarray make_tensor_proto as_dtype get_logger init_scope "
     "constant_initializer get_static_value all_variables local_variables",
 )
@@ -48,7 +48,7 @@ FACTS = Framework(
         ],
         "numpy.ndarray": under(TENSOR, "numpy eval"),
         "shape": under(TENSOR, "shape get_shape"),
-        "": _NOT_OPS,
+        "": [*_NOT_OPS, "tensorflow.function"],
         f"list[{TENSOR}]": _VARIABLE_LISTS,
         _SESSION: [*_SESSION_MAKERS, "tensorflow.get_default_session", "keras.backend.get_session"],
         _SAVER: ["tensorflow.train.import_meta_graph"],

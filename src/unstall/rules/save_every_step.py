@@ -38,7 +38,7 @@ def judge(code: Code, op: Op) -> Hit | None:
 
 
 def _saves_each_time(code: Code, route: Route) -> bool:
-    if not route.guards <= {Guard.RANK}:
+    if not route.guards <= {Guard.ALWAYS}:
         return False
     work = code.loops.work_of_round(route)
     is_training = work.optimises or (
