@@ -23,7 +23,7 @@ _NOTHING: Mapping[Path, bytes] = MappingProxyType({})
 
 @dataclass(frozen=True, slots=True)
 class PlannedFix:
-    """A fix whose preconditions hold. All its edits are in the finding's own file."""
+    """A fix whose preconditions hold. All its edits are in one file, `path`."""
 
     finding: Finding
     """With `fix` set."""
@@ -59,7 +59,7 @@ def plan_fixes(
     by_file: dict[Path, list[tuple[int, Finding]]] = {}
     for index, finding in enumerate(findings):
         if finding.rule in FIXABLE_RULES:
-            by_file.setdefault(Path(os.path.abspath(finding.path)), []).append((index, finding))
+            by_file.setdefault(file_to_edit(finding), []).append((index, finding))
     planned: dict[int, PlannedFix] = {}
     for path, own in by_file.items():
         script = None
@@ -72,6 +72,13 @@ def plan_fixes(
                 if on_decline:
                     on_decline(finding, error)
     return [planned[index] for index in sorted(planned)]
+
+
+def file_to_edit(finding: Finding) -> Path:
+    """The finding's own, unless the fix goes around the loop: a helper may serve training too."""
+    loops = (hop.path for hop in finding.chain if hop.role == "loop")
+    path = next(loops, finding.path) if finding.rule == "missing-no-grad" else finding.path
+    return Path(os.path.abspath(path))
 
 
 def _plan(script: Script, finding: Finding) -> PlannedFix:

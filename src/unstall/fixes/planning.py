@@ -3,13 +3,20 @@
 from __future__ import annotations
 
 import importlib
+import re
 from typing import Protocol, cast
 
+from unstall.editing.edits import Edit
 from unstall.finding import Finding
 from unstall.fixes.rewrite import Declined, Rewrite, require
 from unstall.fixes.script import Script
 from unstall.source.native import parse_natively
 from unstall.source.read import Unreadable, decode, parse
+
+_STRING_OR_COMMENT = re.compile(
+    r"""(?s:'{3}.*?'{3}|"{3}.*?"{3})|'(?:\\.|[^'\\\n])*'|"(?:\\.|[^"\\\n])*"|(#.*)"""
+)
+_JUST_ABOVE = 3
 
 
 class Fixer(Protocol):
@@ -27,10 +34,30 @@ def rewrite_for(script: Script, finding: Finding) -> Rewrite:
     require(finding.cell not in broken_cells, "the code has a syntax error")
     names = set(script.new_names)
     try:
-        return fixer.rewrite(script, finding)
+        return _keeping_comments(script, fixer.rewrite(script, finding))
     except BaseException:
         script.new_names = names
         raise
+
+
+def _keeping_comments(script: Script, rewrite: Rewrite) -> Rewrite:
+    """Puts back, above the code that replaces theirs, the comments that a rewrite left out."""
+    written = "".join(edit.text for edit in rewrite.edits)
+    edits = list(rewrite.edits)
+    for edit in rewrite.edits:
+        lost = [it for it in _comments(script.text[edit.start : edit.end]) if it not in written]
+        if lost:
+            start = script.text.rfind("\n", 0, edit.start) + 1
+            line = script.text[start:].partition("\n")[0]
+            require(not script.text.endswith("\\\n", 0, start), "a comment would be lost")
+            indent = line[: len(line) - len(line.lstrip())]
+            text = "".join(f"{indent}{comment}\n" for comment in lost)
+            edits.append(Edit(start, start, text, rank=_JUST_ABOVE))
+    return rewrite._replace(edits=edits)
+
+
+def _comments(code: str) -> list[str]:
+    return [it.rstrip() for it in _STRING_OR_COMMENT.findall(code) if it]
 
 
 def require_parsable(script: Script, rewrite: Rewrite) -> None:

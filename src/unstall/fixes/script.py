@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import ast
+import os
 import warnings
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import accumulate
+from pathlib import Path
 
 from unstall.editing.document import Document
 from unstall.finding import Finding
@@ -17,6 +19,7 @@ Function = ast.FunctionDef | ast.AsyncFunctionDef
 Loop = ast.For | ast.While
 Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
 Scope = Function | ast.ClassDef | ast.Module
+Import = ast.Import | ast.ImportFrom
 Placed = ast.expr | ast.stmt | ast.keyword | ast.arg
 
 
@@ -26,8 +29,9 @@ class Script:
         self.source = document.source
         self.text = self.source.text
         self.tree = parse(self.source)
-        self.new_names: set[str] = set()
-        """The names that fixes have introduced, so that any two of them can be applied together."""
+        self.new_names: set[tuple[ast.AST, str]] = set()
+        """The names that fixes introduce, by scope, so that any two can be applied together."""
+        self.imports = [it for it in _statements(self.tree.body) if isinstance(it, Import)]
         self._line_starts = [0, *accumulate(len(line) + 1 for line in self.source.lines)]
         self._parents: dict[ast.AST, ast.AST] = dict.fromkeys(self.tree.body, self.tree)
 
@@ -77,6 +81,16 @@ class Script:
         if found is None:
             raise Declined("the code is not where the finding says")
         return found
+
+    def loop_of(self, finding: Finding) -> Loop | None:
+        """The loop statement at the head of the finding's chain, if it is in this file."""
+        for hop in finding.chain:
+            if hop.role == "loop" and Path(os.path.abspath(hop.path)) == self.document.path:
+                line = self.line_of(hop.cell, hop.line)
+                for statement in _statements(self.tree.body):
+                    if isinstance(statement, Loop) and statement.lineno == line:
+                        return statement
+        return None
 
     def parent(self, node: ast.AST) -> ast.AST:
         if node not in self._parents:
@@ -128,6 +142,14 @@ class Script:
 
     def _offset(self, line: int, col_offset: int) -> int:
         return self.line_start(line) + self.source.column(line, col_offset) - 1
+
+
+def _statements(block: list[ast.stmt]) -> Iterator[ast.stmt]:
+    """At any depth, without the cost of visiting expressions."""
+    for statement in block:
+        yield statement
+        for part in ("body", "handlers", "cases", "orelse", "finalbody"):
+            yield from _statements(getattr(statement, part, []))
 
 
 def first_line(statement: ast.stmt) -> int:

@@ -1,0 +1,73 @@
+"""Writes a top-level function that does its work once for each set of arguments."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterable, Sequence
+
+from unstall.editing.edits import Edit
+from unstall.fixes.script import Script
+from unstall.fixes.syntax import layout
+from unstall.fixes.syntax.effects import is_changed
+from unstall.fixes.syntax.imports import import_of, spell
+from unstall.fixes.syntax.names import bindings, fresh_name
+
+
+def is_constant_global(script: Script, name: str) -> bool:
+    """Whether a top-level name keeps its value: a builtin, an import, or bound once for good."""
+    if import_of(script, name):
+        return True
+    found = bindings(script.tree, name)
+    is_rebound = "global " in script.text and any(
+        isinstance(it, ast.Global) and name in it.names for it in ast.walk(script.tree)
+    )
+    return not found or (
+        len(found) == 1
+        and not is_rebound
+        and not any(isinstance(it, ast.For | ast.While) for it in script.ancestors(found[0]))
+        and not is_changed(script, script.tree, name)
+    )
+
+
+def local_imports(script: Script, names: Iterable[str], at: ast.AST) -> dict[str, str]:
+    """For names that the function around a node imports itself, a statement that does the same."""
+    statements = {}
+    for name in sorted(names):
+        found = bindings(script.scope(at), name)
+        if script.scope(at) is not script.tree and len(found) == 1:
+            alias, statement = found[0], script.statement(found[0])
+            if isinstance(alias, ast.alias) and isinstance(statement, ast.ImportFrom):
+                statements[name] = ast.unparse(
+                    ast.ImportFrom(statement.module, [alias], statement.level)
+                )
+            elif isinstance(alias, ast.alias):
+                statements[name] = ast.unparse(ast.Import([alias]))
+    return statements
+
+
+def define_memoised(
+    script: Script, near: ast.AST, name: str, parameters: Sequence[str], body: str, options: str
+) -> list[Edit]:
+    """`body` is indented already. `options` are those of `functools.lru_cache`."""
+    definition = f"def {name}({', '.join(parameters)}):\n{body}"
+    if not script.is_python_2:
+        functools, imports = spell(script, "functools", script.top_level(near))
+        text = f"@{functools}.lru_cache({options})\n{definition}"
+        return [*imports, layout.define_above(script, near, text)]
+    # Python 2 has no `lru_cache`.
+    decorator = fresh_name(script, "_memoised")
+    lines = [
+        f"def {decorator}(function):",
+        "\tresults = {}",
+        "",
+        "\tdef once(*arguments):",
+        "\t\tif arguments not in results:",
+        "\t\t\tresults[arguments] = function(*arguments)",
+        "\t\treturn results[arguments]",
+        "",
+        "\treturn once",
+        "",
+        "",
+        f"@{decorator}",
+    ]
+    return [layout.define_above(script, near, layout.lines_at(script, "", lines) + definition)]
