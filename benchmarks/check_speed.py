@@ -1,0 +1,174 @@
+"""Time `unstall check` beside other linters, in interleaved rounds, and hold it to its marks."""
+
+import argparse
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+import corpus
+
+BIN = Path(sys.executable).parent
+CHECK = [BIN / "unstall", "check", "--isolated"]
+COLD = [*CHECK, "--no-cache", "--jobs", "1"]
+PYFLAKES = [BIN / "pyflakes"]
+PARSE = """
+import ast, pathlib, warnings
+warnings.simplefilter("ignore")
+for path in pathlib.Path().rglob("*.py"):
+    try:
+        ast.parse(path.read_bytes())
+    except SyntaxError:
+        pass
+"""
+SMALL_FILE = "import torch\n\n\ndef double(x):\n    return torch.relu(x) * 2\n"
+
+
+class Cost(NamedTuple):
+    wall: float
+    cpu: float
+    megabytes: float
+
+
+def measure(command, folder):
+    env = {key: value for key, value in os.environ.items() if key != "PYTHONDONTWRITEBYTECODE"}
+    start = time.perf_counter()
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    process = subprocess.Popen(command, cwd=folder, env=env, **quiet)
+    _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode not in (0, 1):
+        sys.exit(f"{command} failed in {folder} with status {process.returncode}")
+    return Cost(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1e3)
+
+
+def over_all(command, folders):
+    costs = [measure(command, folder) for folder in folders]
+    walls, cpus, sizes = zip(*costs, strict=True)
+    return Cost(sum(walls), sum(cpus), max(sizes))
+
+
+def interleave(rounds, **runs):
+    """The median cost of each run, taking turns so that a busy spell hits them all alike."""
+    costs = [{name: run() for name, run in runs.items()} for _ in range(rounds)]
+    return {
+        name: Cost(*map(statistics.median, zip(*(each[name] for each in costs), strict=True)))
+        for name in runs
+    }
+
+
+def mark(title, figure, *, at_most=None, at_least=None):
+    is_met = figure <= at_most if at_most else figure >= at_least
+    wanted = f"at most {at_most}" if at_most else f"at least {at_least}"
+    print(f"{'met   ' if is_met else 'MISSED'} {title}: {figure:.3g} ({wanted})", flush=True)
+    return is_met
+
+
+def show(costs):
+    for name, cost in costs.items():
+        print(
+            f"       {name:10}{cost.cpu:8.2f} s CPU{cost.wall:8.2f} s wall{cost.megabytes:7.0f} MB"
+        )
+
+
+def whole_corpus(packages, rounds):
+    costs = interleave(
+        rounds,
+        unstall=lambda: over_all(COLD, packages),
+        pyflakes=lambda: over_all([*PYFLAKES, "."], packages),
+        two_jobs=lambda: over_all([*CHECK, "--no-cache", "--jobs", "2"], packages),
+        ruff=lambda: over_all([BIN / "ruff", "check", "--isolated", "--no-cache"], packages),
+        ast_parse=lambda: over_all([sys.executable, "-c", PARSE], packages),
+    )
+    show(costs)
+    yield mark("cold CPU time / pyflakes'", costs["unstall"].cpu / costs["pyflakes"].cpu, at_most=1)
+    yield mark("gain from two cores", costs["unstall"].wall / costs["two_jobs"].wall, at_least=1.6)
+
+
+def beside_torchfix(package, rounds):
+    """On one package only: TorchFix would take many minutes over the corpus."""
+    torchfix = [BIN / "torchfix", "--jobs", "1", "."]
+    show(
+        interleave(
+            rounds,
+            unstall=lambda: measure(COLD, package),
+            torchfix=lambda: measure(torchfix, package),
+        )
+    )
+    return ()
+
+
+def after_an_edit(package, rounds):
+    with tempfile.TemporaryDirectory() as scratch:
+        copy = Path(shutil.copytree(package, Path(scratch, "copy")))
+        cold = measure(CHECK, copy)
+
+        def edit_and_check():
+            with (copy / "transformers" / "trainer.py").open("a") as file:
+                file.write("edited = True\n")
+            return measure(CHECK, copy)
+
+        costs = interleave(
+            rounds, unstall=edit_and_check, pyflakes=lambda: measure([*PYFLAKES, "."], copy)
+        )
+    show(costs)
+    ratio = costs["unstall"].wall / costs["pyflakes"].wall
+    yield mark("time after one edit / pyflakes'", ratio, at_most=0.1)
+    yield mark("peak MB", max(cold.megabytes, costs["unstall"].megabytes), at_most=1000)
+
+
+def ten_times_the_code(package, rounds):
+    with tempfile.TemporaryDirectory() as scratch:
+        Path(scratch, ".git").mkdir()
+        for number in range(10):
+            ignored = shutil.ignore_patterns(".git")
+            shutil.copytree(package, Path(scratch, f"copy{number}"), ignore=ignored)
+        costs = interleave(
+            rounds, once=lambda: measure(COLD, package), tenfold=lambda: measure(COLD, scratch)
+        )
+    show(costs)
+    yield mark("time for ten copies / one", costs["tenfold"].cpu / costs["once"].cpu, at_most=12)
+
+
+def lone_file(rounds):
+    with tempfile.TemporaryDirectory() as scratch:
+        Path(scratch, "small.py").write_text(SMALL_FILE)
+        costs = interleave(
+            10 * rounds,
+            unstall=lambda: measure([*CHECK, "small.py"], scratch),
+            pyflakes=lambda: measure([*PYFLAKES, "small.py"], scratch),
+        )
+    show(costs)
+    yield mark("a lone file / pyflakes'", costs["unstall"].wall / costs["pyflakes"].wall, at_most=4)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", help="corpus, torchfix, edit, tenfold, lone; or all")
+    parser.add_argument("--rounds", type=int, default=3)
+    corpus.add_option(parser)
+    args = parser.parse_args()
+    packages = {package.name: package for package in corpus.packages(args.corpus)}
+    parts = {
+        "corpus": lambda: whole_corpus(packages.values(), args.rounds),
+        "torchfix": lambda: beside_torchfix(packages["stable-baselines3"], args.rounds),
+        "edit": lambda: after_an_edit(packages["transformers"], args.rounds),
+        "tenfold": lambda: ten_times_the_code(packages["timm"], args.rounds),
+        "lone": lambda: lone_file(args.rounds),
+    }
+    if unknown := set(args.parts) - parts.keys():
+        parser.error(f"no such part: {', '.join(sorted(unknown))}")
+    results = []
+    for name in args.parts or parts:
+        print(name, flush=True)
+        results += parts[name]()
+    return 0 if all(results) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
