@@ -43,7 +43,7 @@ def check(
     report = checking.hide_minor(checking.analyse(plan, cache=cache, jobs=jobs), settings)
     for skipped in report.skipped:
         warnings.warn(f"unstall skipped {skipped.path}: {skipped.reason}", stacklevel=2)
-    return list(report.findings)
+    return list(checking.offer_fixes(report, {}).findings)
 
 
 def _rules(names: str | Iterable[str]) -> tuple[str, ...]:

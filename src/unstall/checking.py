@@ -133,6 +133,19 @@ def hide_minor(report: Report, settings: SettingsResolver) -> Report:
     return replace(report, findings=shown, hidden=len(report.findings) - len(shown))
 
 
+def offer_fixes(report: Report, contents: Mapping[Path, bytes]) -> Report:
+    """Sets `fix` where a fix's preconditions hold. Only the files of such findings are parsed."""
+    if not report.findings:
+        return report
+    from unstall.fixes.catalog import may_be_fixable
+
+    if not any(map(may_be_fixable, report.findings)):
+        return report
+    from unstall.fixes.settling import with_offers
+
+    return with_offers(report, contents)[0]
+
+
 def _existing(name: str | os.PathLike[str]) -> Path:
     path = absolute(name)
     try:

@@ -3,6 +3,7 @@
 import gc
 import os
 import sys
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
@@ -54,6 +55,16 @@ def command(
     min_impact: MinImpactOption = None,
     output_format: OutputFormatOption = OutputFormat.FULL,
     output_file: OutputFileOption = None,
+    fix: Annotated[bool, typer.Option("--fix", help="Apply the safe fixes.")] = False,
+    unsafe_fixes: Annotated[
+        bool, typer.Option("--unsafe-fixes", help="Include fixes that may change the results.")
+    ] = False,
+    diff: Annotated[
+        bool, typer.Option("--diff", help="Print the fixes as a patch, and change no file.")
+    ] = False,
+    exit_non_zero_on_fix: Annotated[
+        bool, typer.Option("--exit-non-zero-on-fix", help="Exit 1 if --fix changed a file.")
+    ] = False,
     statistics: Annotated[
         bool, typer.Option("--statistics", help="Count the findings of each rule.")
     ] = False,
@@ -105,6 +116,8 @@ def command(
     """
     if write_baseline and baseline is None:
         raise UsageError("--write-baseline needs --baseline FILE, to say where")
+    if write_baseline and (fix or diff):
+        raise UsageError("--write-baseline cannot be combined with --fix or --diff")
     if statistics and output_format not in _FORMATS_WITH_STATISTICS:
         raise UsageError(f"--statistics has no {output_format.value} form; use full or json")
     settings = SettingsResolver(
@@ -137,20 +150,46 @@ def command(
 
         known = Baseline(baseline)
     gc.disable()  # what the analysis builds stays until the process ends
-    with progress_on_terminal(quiet=quiet) as progress:
-        report = checking.analyse(plan, cache=not no_cache, jobs=jobs, progress=progress)
+
+    def analyse(contents: Mapping[Path, bytes]) -> Report:
+        with progress_on_terminal(quiet=quiet) as progress:
+            current = replace(plan, contents=contents)
+            return checking.analyse(current, cache=not no_cache, jobs=jobs, progress=progress)
+
+    def shown(contents: Mapping[Path, bytes]) -> Report:
+        report = analyse(contents)
+        if known is not None:
+            report = known.subtract(report, contents)
+        return checking.hide_minor(report, settings)
+
     if baseline is not None and write_baseline:
-        return _write_baseline(report, baseline, plan, quiet=quiet)
-    if known is not None:
-        report = known.subtract(report, contents)
-    report = checking.hide_minor(report, settings)
+        return _write_baseline(analyse(contents), baseline, plan, quiet=quiet)
+    least_code = 0
+    if fix or diff:
+        from unstall.cli import fixing
+
+        if diff:
+            code = fixing.show_diff(plan, shown, output_file, unsafe=unsafe_fixes, quiet=quiet)
+            return 0 if exit_zero and code == 1 else code
+        fixed = fixing.fix(plan, shown, unsafe=unsafe_fixes, quiet=quiet)
+        report, contents = fixed.report, dict(fixed.contents)
+        least_code = int(exit_non_zero_on_fix and fixed.count > 0) if fixed.is_complete else 2
+    else:
+        report = checking.offer_fixes(shown(contents), contents)
 
     layout: str = output_format.value
     if statistics:
         report, layout = _with_statistics(report, output_format)
     code = output.present(
-        report, layout, output_file, first_settings.min_impact, quiet=quiet, contents=contents
+        report,
+        layout,
+        output_file,
+        first_settings.min_impact,
+        stderr=fix and bool(plan.contents),
+        quiet=quiet,
+        contents=contents,
     )
+    code = max(code, least_code)
     return 0 if exit_zero and code == 1 else code
 
 

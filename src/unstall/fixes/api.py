@@ -11,7 +11,7 @@ from types import MappingProxyType
 from unstall.editing.document import Document
 from unstall.editing.edits import Edit
 from unstall.finding import Finding, Fix, reading_order
-from unstall.fixes.catalog import FIXABLE_RULES
+from unstall.fixes.catalog import may_be_fixable
 from unstall.fixes.planning import require_parsable, rewrite_for
 from unstall.fixes.rewrite import Declined
 from unstall.fixes.script import Script
@@ -58,7 +58,7 @@ def plan_fixes(
     """
     by_file: dict[Path, list[tuple[int, Finding]]] = {}
     for index, finding in enumerate(findings):
-        if finding.rule in FIXABLE_RULES:
+        if may_be_fixable(finding):
             by_file.setdefault(file_to_edit(finding), []).append((index, finding))
     planned: dict[int, PlannedFix] = {}
     for path, own in by_file.items():

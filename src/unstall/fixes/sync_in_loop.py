@@ -60,7 +60,6 @@ class _Use(NamedTuple):
 
 
 def rewrite(script: Script, finding: Finding) -> Rewrite:
-    require(finding._facts.get("fate") in ("summed", "collected"), "the value is not only summed")
     framework = finding._facts.get("tensor", "").partition(".")[0]
     require(framework in _FRAMEWORKS, "the framework is not known")
     read = read_around(script, expect(script.node_of(finding), ast.expr, "it is not a read"))

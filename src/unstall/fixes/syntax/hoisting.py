@@ -86,6 +86,7 @@ class Hoist:
 
     def edits(self) -> list[Edit]:
         script = self._script
+        require(self._texts, "nothing in the loop can be moved")
         for block in map(script.block, self._statements):
             require(len(block) == 1 or set(block) - set(self._statements), "nothing would be left")
         removals = [layout.remove(script, it) for it in self._statements]

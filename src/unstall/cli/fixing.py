@@ -1,0 +1,115 @@
+"""What `unstall check` does for `--fix` and `--diff`."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from unstall.checking import Plan, relative
+from unstall.cli import output
+from unstall.errors import UsageError
+from unstall.fixes.api import Applied, file_to_edit, unified_diff, write_fixed
+from unstall.fixes.settling import Settled, settle, with_offers
+from unstall.render.plain_text import printable
+from unstall.render.wording import plural
+from unstall.report import Report
+
+Check = Callable[[Mapping[Path, bytes]], Report]
+
+
+@dataclass(frozen=True, slots=True)
+class Fixed:
+    report: Report
+    contents: Mapping[Path, bytes]
+    """The bytes that the report is about, where they are not on disk."""
+    count: int
+    is_complete: bool
+    """False if a file could not be written."""
+
+
+def show_diff(plan: Plan, check: Check, file: Path | None, *, unsafe: bool, quiet: bool) -> int:
+    settled = _settle(plan, check, unsafe=unsafe)
+    _write_bytes(
+        unified_diff(settled.contents, settled.originals).encode("utf-8", "surrogateescape"), file
+    )
+    output.warn_of_internal_errors(settled.report)
+    if not quiet:
+        for warning in settled.report.warnings:
+            _tell(f"warning: {warning}")
+        _tell(_summary("Would fix", settled, plan))
+    return 2 if output.exit_code(settled.report) == 2 else int(bool(settled.contents))
+
+
+def fix(plan: Plan, check: Check, *, unsafe: bool, quiet: bool) -> Fixed:
+    """Code that came from standard input goes to standard output, changed or not."""
+    settled = _settle(plan, check, unsafe=unsafe)
+    contents = {**plan.contents, **settled.contents}
+    left_alone = []
+    if plan.contents:
+        _write_bytes(b"".join(contents[path] for path in plan.contents), None)
+    elif left_alone := write_fixed(Applied(settled.contents, settled.originals, applied=())):
+        for it in left_alone:
+            _tell(f"unstall: error: {it.path} was left alone: {it.reason}")
+        names = {it.path for it in left_alone}
+        for path in [it for it in settled.counts if relative(it) in names]:
+            del settled.counts[path]
+        contents = {}
+        settled = replace(settled, report=with_offers(check({}), {})[0])
+    if not quiet:
+        _tell(_summary("Fixed", settled, plan))
+    count = settled.counts.total()
+    report = replace(settled.report, stats={**settled.report.stats, "fixed": count})
+    return Fixed(report, contents, count, is_complete=not left_alone)
+
+
+def _settle(plan: Plan, check: Check, *, unsafe: bool) -> Settled:
+    stamps = {path: _stamp(path) for path in plan.focus}
+    report = check(plan.contents)
+    # The findings of a file that was saved during the check may stand on other code by now.
+    editable = {path for path, stamp in stamps.items() if _stamp(path) == stamp}
+    for path in sorted(stamps.keys() - editable):
+        _tell(f"warning: {relative(path)} was left alone: it changed since it was read")
+    return settle(report, check, plan.contents, editable=editable, unsafe=unsafe)
+
+
+def _stamp(path: Path) -> tuple[int, int] | None:
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return status.st_mtime_ns, status.st_size
+
+
+def _summary(verb: str, settled: Settled, plan: Plan) -> str:
+    line = "Nothing to fix."
+    if count := settled.counts.total():
+        line = f"{verb} {plural(count, 'finding')} in {plural(len(settled.counts), 'file')}."
+    named = set(plan.focus)
+    offers = [(it.fix, file_to_edit(it) in named) for it in settled.report.findings if it.fix]
+    if more := sum(is_named and it.safety == "unsafe" for it, is_named in offers):
+        line += f" --unsafe-fixes would fix {more} more."
+    if outside := sum(not is_named for _, is_named in offers):
+        line += f" {plural(outside, 'finding')} can be fixed in files that were not named."
+    return line
+
+
+def _tell(line: str) -> None:
+    print(printable(line), file=sys.stderr)
+
+
+def _write_bytes(data: bytes, file: Path | None) -> None:
+    """Source code keeps its own encoding and line ends, whatever the terminal's are."""
+    try:
+        if file is None:
+            sys.stdout.buffer.write(data)
+            sys.stdout.flush()
+        else:
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_bytes(data)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except OSError as error:
+        raise UsageError(f"cannot write {file or 'the output'}: {error.strerror}") from None

@@ -1,0 +1,172 @@
+"""Builds a set or a dict once, where a list was searched again and again."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable
+
+from unstall.editing.edits import Edit
+from unstall.finding import Finding
+from unstall.fixes.rewrite import Declined, Rewrite, expect, require
+from unstall.fixes.script import Comprehension, Function, Script
+from unstall.fixes.syntax import layout
+from unstall.fixes.syntax.effects import changes, is_pure, is_steady, places_read
+from unstall.fixes.syntax.hoisting import comprehension_names, repeating_loop
+from unstall.fixes.syntax.loops import is_conditional, is_in_try
+from unstall.fixes.syntax.names import (
+    assigned,
+    bindings,
+    calls_in,
+    dotted,
+    free_names,
+    fresh_name,
+    last_word,
+    loads,
+    local_names,
+    mentions,
+    resolved,
+)
+
+_UNHASHABLE = ast.List | ast.Dict | ast.Set | ast.ListComp | ast.DictComp | ast.SetComp
+_MAKE_UNHASHABLE = frozenset({"list", "split", "tolist", "array", "tensor", "sorted", "dict"})
+
+
+def rewrite(script: Script, finding: Finding) -> Rewrite:
+    match script.node_of(finding):
+        case ast.Compare(left=needle, ops=[ast.In() | ast.NotIn()], comparators=[haystack]):
+            _require_hashable(script, needle, haystack)
+            name, edit = _build(script, finding, haystack, "set", lambda it: f"set({it})")
+            edits = [edit, layout.replace(script, haystack, name)]
+            return Rewrite("unsafe", "build a set once, and look items up in that", edits)
+        case ast.Call(func=ast.Attribute(value=haystack, attr="index"), args=[needle]) as call:
+            _require_hashable(script, needle, haystack)
+            is_caught = is_in_try(script, call) or "except ValueError" in script.text
+            require(not is_caught, "a missing item would raise another exception")
+            name, edit = _build(script, finding, haystack, "positions", _first_positions)
+            edits = [edit, layout.replace(script, call, f"{name}[{script.code(needle)}]")]
+            return Rewrite("unsafe", "build a dict of positions once", edits)
+        case ast.Attribute(attr="vocab" | "get_vocab") as attribute:
+            return _fetch_vocabulary(script, attribute)
+    raise Declined("the search has other options")
+
+
+def _first_positions(items: str) -> str:
+    """Backwards, so that of two equal items the first wins, as it does for `index`."""
+    return f"{{item: position for position, item in reversed(list(enumerate({items})))}}"
+
+
+def _require_hashable(script: Script, needle: ast.expr, haystack: ast.expr) -> None:
+    made = resolved(script, haystack)
+    samples = [resolved(script, needle), *getattr(made, "elts", ())]
+    samples += [made.elt] if isinstance(made, ast.ListComp) else []
+    appending = f"{dotted(haystack)}.append"
+    calls = (it for it in calls_in(script.scope(haystack)) if dotted(it.func) == appending)
+    samples += [resolved(script, it.args[0]) for it in calls if it.args]
+    for sample in samples:
+        is_made = isinstance(sample, ast.Call) and last_word(sample) in _MAKE_UNHASHABLE
+        require(not (is_made or isinstance(sample, _UNHASHABLE)), "the items cannot be hashed")
+
+
+def _build(
+    script: Script, finding: Finding, haystack: ast.expr, noun: str, table: Callable[[str], str]
+) -> tuple[str, Edit]:
+    """The table's name, and the edit that builds it where the list is complete."""
+    word = last_word(haystack).strip("_") if dotted(haystack) else "item"
+    code = table(layout.moved_code(script, haystack, ""))
+    repeater = _repeater(script, haystack)
+    if repeater is not None:
+        if script.loops_around(haystack):
+            repeater = repeating_loop(script, finding, haystack)
+        _require_same_list(script, haystack, repeater)
+        name = fresh_name(script, f"{word}_{noun}", haystack)
+        return name, layout.before(script, repeater, f"{name} = {code}")
+    making = _sole_assignment(script, haystack)
+    if isinstance(haystack, ast.Name):
+        name = fresh_name(script, f"{word}_{noun}".upper() if word.isupper() else f"{word}_{noun}")
+    else:
+        name = f"self.{fresh_name(script, f'_{word}_{noun}')}"
+        require(name not in script.text, "the name is taken")
+    return name, layout.after(script, making, f"{name} = {code}")
+
+
+def _repeater(script: Script, node: ast.expr) -> ast.stmt | None:
+    """The statement of the node's own function that evaluates it many times."""
+    statement = script.statement(node)
+    if isinstance(statement, ast.While):
+        return statement
+    if loops := script.loops_around(node):
+        return loops[0]
+    walks = [it for it in script.between(node, statement) if isinstance(it, Comprehension)]
+    if not walks:
+        return None
+    require(not is_conditional(script, walks[-1], statement), "it may not be reached")
+    return statement
+
+
+def _require_same_list(script: Script, node: ast.expr, repeater: ast.stmt) -> None:
+    require(is_pure(script, node), "it may differ")
+    require(
+        not free_names(node) & comprehension_names(script, node), "the list changes in the loop"
+    )
+    for place in places_read(node):
+        require(is_steady(script, place, repeater), "the list changes in the loop")
+        for use in loads(script.scope(node), place):
+            user = script.parent(use)
+            is_tested = isinstance(user, ast.Compare) and isinstance(
+                user.ops[0], ast.Is | ast.IsNot
+            )
+            is_tested |= isinstance(user, ast.BoolOp)
+            require(not (is_tested and script.holds(repeater, use)), "the list may be missing")
+            given = assigned(user)
+            alias = dotted(given[0]) if given and given[1] is use else ""
+            require(not alias or is_steady(script, alias, repeater), "the list changes in the loop")
+        source = resolved(script, node)
+        require(
+            not dotted(source) or is_steady(script, dotted(source), repeater),
+            "the list changes in the loop",
+        )
+
+
+def _sole_assignment(script: Script, haystack: ast.expr) -> ast.stmt:
+    """For a list at the top level or on `self` that is assigned once and never changed."""
+    place = dotted(haystack)
+    stores: list[ast.AST]
+    if isinstance(haystack, ast.Name):
+        require(place not in local_names(script, haystack), "the loop is in another function")
+        home: ast.AST = script.tree
+        stores = [it for it in mentions(home, place) if not isinstance(it.ctx, ast.Load)]
+        require(len(bindings(home, place)) == 1, "the list is made elsewhere")
+    else:
+        require(place.startswith("self.") and place.count(".") == 1, "the list is made elsewhere")
+        home = expect(script.parent(script.scope(haystack)), ast.ClassDef, "it is not in a method")
+        stores = [
+            it
+            for it in ast.walk(script.tree)
+            if isinstance(it, ast.Attribute) and it.attr == last_word(haystack)
+            if not isinstance(it.ctx, ast.Load)
+        ]
+    require(len(stores) == 1 and script.holds(home, stores[0]), "the list is made elsewhere")
+    making = script.statement(stores[0])
+    given = assigned(making)
+    scope = script.scope(making)
+    is_start = scope is script.tree or (isinstance(scope, Function) and scope.name == "__init__")
+    is_made = given and given[0] is stores[0] and not dotted(given[1])
+    require(is_made and is_start, "the list is made elsewhere")
+    require(not any(changes(script, home, place)), "the list is changed later")
+    return making
+
+
+def _fetch_vocabulary(script: Script, attribute: ast.Attribute) -> Rewrite:
+    outer = script.parent(attribute)
+    is_called = isinstance(outer, ast.Call) and outer.func is attribute
+    fetch = outer if isinstance(outer, ast.Call) and is_called else attribute
+    repeater = _repeater(script, fetch)
+    if repeater is None:
+        raise Declined("the loop is in another function")
+    _require_same_list(script, attribute.value, repeater)
+    name = fresh_name(script, "vocabulary", fetch)
+    edits = [
+        layout.before(script, repeater, f"{name} = {script.code(fetch)}"),
+        layout.replace(script, fetch, name),
+    ]
+    return Rewrite("unsafe", "fetch the vocabulary once, before the loop", edits)
