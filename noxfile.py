@@ -11,7 +11,9 @@ nox.options.default_venv_backend = "venv"
 nox.options.reuse_venv = "yes"
 nox.options.sessions = ["lint", "frameworks", "mxnet", "tf1", "tests"]
 
-LINTERS = ["import-linter==2.18", "mypy==2.5.0", "ruff==0.17.8", "types-PyYAML"]
+RUFF = "ruff==0.17.8"
+LINTERS = ["import-linter==2.18", "mypy==2.5.0", RUFF, "types-PyYAML"]
+COMPARED_LINTERS = ["pyflakes==4.1.0", RUFF, "TorchFix==0.7.0"]
 
 # Each has its pins in tests/environments/ and its fixture in tests/conftest.py.
 FRAMEWORK_PYTHON_VERSIONS = {"frameworks": "3.11", "mxnet": "3.11", "tf1": "3.7"}
@@ -84,7 +86,7 @@ def tests(session):
 @nox.session
 def bench(session):
     """Time `unstall check` beside other linters."""
-    session.install("--editable", ".")
+    session.install("--editable", ".", *COMPARED_LINTERS)
     session.run("python", "benchmarks/check_speed.py", *session.posargs)
 
 
