@@ -18,7 +18,10 @@ every_rule = pytest.mark.parametrize("rule", catalog.RULE_NAMES)
 def outputs(frameworks_python):
     """One process runs them all, so that each framework is imported once."""
     sources = [source for rule in catalog.RULE_NAMES for source in BENCHMARK["programs_of"](rule)]
-    runs = BENCHMARK["run_programs"](frameworks_python, sources)
+    with pytest.MonkeyPatch.context() as patch:
+        # OpenMP threads spin while they wait for each other, which crawls when the cores are busy.
+        patch.setenv("OMP_NUM_THREADS", "1")
+        runs = BENCHMARK["run_programs"](frameworks_python, sources)
     return {source: run["output"] for source, run in zip(sources, runs, strict=True)}
 
 
