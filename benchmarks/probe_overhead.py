@@ -6,8 +6,8 @@ PYTHON is an interpreter with PyTorch. py-spy and pyinstrument take part if they
 beside this script's interpreter, which must be the same version of Python.
 
 A shared machine's speed drifts by more than the effect. So all the contenders are started at once
-and take turns, in a shuffled order, to run a short burst of steps while the others are suspended.
-Each burst is compared with the plain program's burst of the same round.
+and take turns, in a shuffled order, to run a short burst of steps while the others wait. Each burst
+is compared with the plain program's burst of the same round.
 """
 
 from __future__ import annotations
@@ -25,7 +25,7 @@ import time
 from pathlib import Path
 
 UNSTALL = [sys.executable, "-m", "unstall", "run", "--output-file", "report.txt", "--"]
-STEPS_PER_BURST = 1000
+STEPS_PER_BURST = 200
 STARTS = 30
 
 TRAINING = """
@@ -34,19 +34,22 @@ import contextlib, sys, time, torch
 torch.set_num_threads(1)
 model = torch.nn.Sequential(torch.nn.Linear(16, 32), torch.nn.ReLU(), torch.nn.Linear(32, 4))
 optimizer = torch.optim.Adam(model.parameters())
-batches = [(torch.randn(8, 16), torch.randint(4, (8,))) for _ in range({steps})]
-loader = torch.utils.data.DataLoader(batches, batch_size=None)
+size = 8 * {steps}
+rows = torch.utils.data.TensorDataset(torch.randn(size, 16), torch.randint(4, (size,)))
+loader = torch.utils.data.DataLoader(rows, batch_size=8)
+batches = loader if {with_loader} else list(loader)
 
 def burst():
     total = hits = 0
-    for inputs, labels in loader:
+    for inputs, labels in batches:
         outputs = model(inputs)
         loss = torch.nn.functional.cross_entropy(outputs, labels)
         optimizer.zero_grad()
         loss.backward()
         optimizer.step()
         total += loss.item()
-        hits += (outputs.argmax(1) == labels).sum().item()
+        if {with_loader}:
+            hits += (outputs.argmax(1) == labels).sum().item()
 
 def profiler():
     if sys.argv[1:] == ["pyinstrument"]:
@@ -78,15 +81,11 @@ class Contender:
             start_new_session=True,
         )
         self._await("ready")
-        os.killpg(self._process.pid, signal.SIGSTOP)
 
     def run_burst(self) -> None:
-        os.killpg(self._process.pid, signal.SIGCONT)
-        time.sleep(0.02)
         print(file=self._process.stdin, flush=True)
         wall, cpu = map(float, self._await("burst"))
         self.bursts.append((wall, cpu))
-        os.killpg(self._process.pid, signal.SIGSTOP)
 
     def close(self) -> None:
         os.killpg(self._process.pid, signal.SIGKILL)
@@ -118,8 +117,10 @@ def summary(ratios: list[float], shuffler: random.Random) -> str:
     return f"{statistics.median(ratios):.3f} ({draws[25]:.3f} to {draws[974]:.3f})"
 
 
-def measure_loop(python: str, rounds: int, folder: Path) -> None:
-    (folder / "train.py").write_text(TRAINING.format(steps=STEPS_PER_BURST))
+def measure_loop(python: str, rounds: int, folder: Path, with_loader: bool) -> None:
+    (folder / "train.py").write_text(
+        TRAINING.format(steps=STEPS_PER_BURST, with_loader=with_loader)
+    )
     shuffler = random.Random(0)
     contenders: dict[str, Contender] = {}
     try:
@@ -128,14 +129,15 @@ def measure_loop(python: str, rounds: int, folder: Path) -> None:
         for number in range(rounds):
             for name in shuffler.sample(list(contenders), len(contenders)):
                 # It takes many seconds to digest each burst, and its cost needs no fine measure.
-                if name != "torch.profiler" or number < 5:
+                if name != "torch.profiler" or number < 20:
                     contenders[name].run_burst()
     finally:
         for contender in contenders.values():
             contender.close()
     plain = contenders.pop("plain").bursts
     step = statistics.median(wall for wall, _ in plain) / STEPS_PER_BURST
-    print(f"A plain step takes {step * 1e6:.0f} us. Against it, over {rounds} rounds:")
+    loop = "A DataLoader and two reads" if with_loader else "Ready batches and one read"
+    print(f"{loop}: a plain step takes {step * 1e6:.0f} us. Against it, over {rounds} rounds:")
     for name, contender in contenders.items():
         pairs = list(zip(contender.bursts, plain, strict=False))
         wall, cpu = (summary([a[i] / b[i] for a, b in pairs], shuffler) for i in (0, 1))
@@ -157,12 +159,14 @@ def measure_start(python: str, folder: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("python", type=os.path.abspath, help="an interpreter with PyTorch")
-    parser.add_argument("--rounds", type=int, default=60)
+    parser.add_argument("--rounds", type=int, default=300)
     arguments = parser.parse_args()
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     with tempfile.TemporaryDirectory() as folder:
         measure_start(arguments.python, Path(folder))
-        measure_loop(arguments.python, arguments.rounds, Path(folder))
+    for with_loader in (False, True):
+        with tempfile.TemporaryDirectory() as folder:
+            measure_loop(arguments.python, arguments.rounds, Path(folder), with_loader)
 
 
 if __name__ == "__main__":

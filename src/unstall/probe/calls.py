@@ -46,7 +46,7 @@ class Call:
 
     def count(self, kind: str, detail: str = "") -> ledger.Counter | None:
         """Count the call at the user's line, unless it is a part of a call already counted."""
-        stack = places.user_stack(self.frame) if is_outermost(kind) else ()
+        stack = places.user_stack(self.frame) if is_outermost() else ()
         if stack:
             steps.tick_by_event(stack, places.user_frame(self.frame))
             self.within = kind
@@ -55,10 +55,8 @@ class Call:
         return self.counter
 
 
-def is_outermost(kind: str) -> bool:
-    outer = ledger.inside.get(get_ident())
-    # A dataset's own code runs within the wait for data, and what it loads is worth knowing.
-    return outer is None or (outer == kinds.DATA and kind != kinds.DATA)
+def is_outermost() -> bool:
+    return get_ident() not in ledger.inside
 
 
 def disguise(wrapper: Any, original: Any) -> Any:
@@ -166,35 +164,16 @@ def _file_version(path: object) -> tuple[object, ...] | None:
     return (path,)
 
 
-def waiting_for_data(describe: Callable[[Any], str] = lambda iterator: "") -> Wrap:
-    """For an iterator's `__next__`: time the wait, and mark a step for each batch."""
-
-    def before(call: Call) -> None:
-        stack = places.quick_stack(call.frame) if is_outermost(kinds.DATA) else ()
-        if stack:
-            call.within = kinds.DATA
-            call.counter = ledger.counter(kinds.DATA, stack, describe(call.args[0]))
-
-    def after(call: Call) -> None:
-        if call.counter is not None:
-            steps.tick(kinds.BY_BATCH, call.counter.stack)
-            call.counter.add(0.0)
-
-    return observing(before, after)
-
-
 class StandIn:
     """The base of descriptors that take a method's place but show the class its original."""
 
     def __init__(self, original: Any) -> None:
+        disguise(self, original)
         self.original = original
         self.bind = original.__get__
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return self.original(*args, **kwargs)
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(object.__getattribute__(self, "original"), name)
 
 
 class StepOnCall(StandIn):

@@ -36,6 +36,7 @@ _FRAMEWORK_PACKAGES = {
 }
 _GENERATED_MARKS = ("torchinductor_", "to_static_tmp", "__autograph_generated_file")
 _PROBE_FOLDER = os.path.dirname(os.path.abspath(__file__)) + os.sep
+_FETCHING = "_fetch_batch"
 _WORKER_ENTRY = os.path.join("multiprocessing", "process.py")
 
 
@@ -138,14 +139,19 @@ def quick_stack(start: FrameType | None) -> Stack:
     return entry[0]
 
 
-def enclosing(function: str) -> FrameType | None:
+def enclosing(function: str, start: FrameType | None = None) -> FrameType | None:
     """The nearest frame of a library's function of that name."""
-    frame: FrameType | None = sys._getframe(1)
+    frame: FrameType | None = start or sys._getframe(1)
     while frame is not None:
         if frame.f_code.co_name == function and owners[frame.f_code.co_filename] != USER:
             break
         frame = frame.f_back
     return frame
+
+
+def is_loading_data(start: FrameType | None = None) -> bool:
+    """Whether this is a dataset's code, run by a loader: it takes no step, and is on the host."""
+    return enclosing(_FETCHING, start) is not None
 
 
 def forget() -> None:

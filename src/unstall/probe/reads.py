@@ -39,10 +39,11 @@ class ReadMethod(StandIn):
         if tensor is None:
             return self.original
         try:
-            is_own_call = owners[_getframe(1).f_code.co_filename] is FRAMEWORK
-        except Exception:  # Native code called it, with no Python frame above.
-            is_own_call = True
-        return self.bind(tensor, owner) if is_own_call else MethodType(self.counting, tensor)
+            if owners[_getframe(1).f_code.co_filename] is not FRAMEWORK:
+                return MethodType(self.counting, tensor)
+        except Exception:
+            pass  # Native code called it, with no Python frame above.
+        return self.bind(tensor, owner)
 
 
 def watch_methods(
@@ -62,42 +63,72 @@ def defined_on(tensor_class: type, names: Iterable[str]) -> list[str]:
     ]
 
 
-def counting(name: str, describe: Describe, kind: str = kinds.READ) -> patching.Wrap:
-    sites = ledger.new_cache()
+class Site:
+    """A call, told from others by its own instruction and that of its function's caller."""
 
-    def new_site(frame: FrameType, args: tuple[Any, ...]) -> tuple[Any, ...]:
+    __slots__ = ("code", "counter", "outer_code", "relay")
+
+    def __init__(self, frame: FrameType | None, counter: ledger.Counter | None) -> None:
+        self.code = frame and frame.f_code
+        self.outer_code = frame and (frame.f_back or frame).f_code
+        self.counter = counter
+        self.relay = relay.from_line_of(frame) if frame else relay.direct
+
+
+UNKNOWN = Site(None, None)
+
+
+class Sites:
+    """The places that call one method."""
+
+    def __init__(self, name: str, describe: Describe, kind: str = kinds.READ) -> None:
+        self.name, self.describe, self.kind = name, describe, kind
+        self.recent: dict[int, Site] = ledger.new_cache()
+        """By the two instructions' offsets alone, which may collide: check the site's code."""
+        self._all: dict[tuple[int, ...], Site] = ledger.new_cache()
+
+    def find(self, frame: FrameType, offsets: int, tensor: object) -> Site:
+        key = (id(frame.f_code), id((frame.f_back or frame).f_code), offsets)
+        site = self._all.get(key) or Site(frame, self._counter(frame, tensor))
+        # Two frames of a library do not say which of the user's lines is behind them.
+        is_known = owners[frame.f_code.co_filename] in (USER, FRAMEWORK)
+        if is_known and len(self._all) < places.MAX_CACHED:
+            self._all[key] = self.recent[offsets] = site
+        return site
+
+    def _counter(self, frame: FrameType, tensor: object) -> ledger.Counter | None:
         owner = owners[frame.f_code.co_filename]
         stack = places.user_stack(frame) if owner is not FRAMEWORK else ()
-        if not stack:
-            return None, relay.from_line_of(frame)
-        detail = f"{name} {describe(args[0] if args else None)}"
-        own_kind = kind if owner in _ON_BEHALF_OF_THE_USER else kinds.LIBRARY_READ
-        return ledger.counter(own_kind, stack, detail), relay.from_line_of(frame)
+        if not stack or places.is_loading_data():
+            return None
+        kind = self.kind if owner in _ON_BEHALF_OF_THE_USER else kinds.LIBRARY_READ
+        return ledger.counter(kind, stack, f"{self.name} {self.describe(tensor)}")
+
+
+def counting(name: str, describe: Describe, kind: str = kinds.READ) -> patching.Wrap:
+    sites = Sites(name, describe, kind)
+    recent, inside = sites.recent, ledger.inside
 
     def wrap(original: Any) -> Any:
         def read(*args: Any, **kwargs: Any) -> Any:
             try:
                 frame = _getframe(1)
                 outer = frame.f_back or frame
-                key = (id(frame.f_code), frame.f_lasti, id(outer.f_code), outer.f_lasti)
-                site = sites.get(key)
-                if site is None:
-                    site = new_site(frame, args)
-                    # Two frames of a library do not say which of the user's lines is behind them.
-                    is_known = owners[frame.f_code.co_filename] in (USER, FRAMEWORK)
-                    if is_known and len(sites) < places.MAX_CACHED:
-                        sites[key] = (*site, frame.f_code, outer.f_code)
-                counter, call = site[:2]
-                if ledger.inside and get_ident() in ledger.inside:
-                    counter = None  # Data being loaded is on the host; a compile reads only once.
-                elif counter is not None and not steps.has_framework_clock:
+                key = outer.f_lasti << 24 | frame.f_lasti
+                site = recent.get(key, UNKNOWN)
+                if site.code is not frame.f_code or site.outer_code is not outer.f_code:
+                    site = sites.find(frame, key, args[0] if args else None)
+                counter = site.counter
+                if inside and get_ident() in inside:
+                    counter = None  # It is part of a load or a compile, counted as such.
+                elif not steps.has_framework_clock and counter is not None:
                     steps.tick_by_event(counter.stack, frame)
             except Exception as error:
                 ledger.fault(name, error)
-                counter, call = None, relay.direct
+                counter, site = None, UNKNOWN
             start = perf_counter()
             try:
-                return call(original, args, kwargs)
+                return site.relay(original, args, kwargs)
             except BaseException as error:
                 relay.hide_frames(error)
                 raise

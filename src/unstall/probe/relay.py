@@ -39,8 +39,8 @@ def from_line_of(frame: FrameType) -> Relay:
     return found
 
 
-def hide_frames(error: BaseException) -> None:
+def hide_frames(error: BaseException, count: int = 2) -> None:
     """Drop the wrapper and the relay from a traceback. Python honours this from 3.11 on."""
-    traceback = error.__traceback__
-    if traceback is not None and traceback.tb_next is not None:
-        error.__traceback__ = traceback.tb_next.tb_next
+    for _ in range(count):
+        if error.__traceback__ is not None:
+            error.__traceback__ = error.__traceback__.tb_next

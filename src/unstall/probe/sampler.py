@@ -16,6 +16,9 @@ if TYPE_CHECKING:
     from types import FrameType
 
 INTERVAL = 0.01
+LONGEST_INTERVAL = 0.05
+SAMPLES_AT_FULL_RATE = 200
+"""A long run has samples to spare, and each one takes the GIL from the program."""
 LONG_STALL = 0.5
 _GOLDEN_RATIO = 0.618034
 _COLLECTIVE_PATHS = ("/torch/distributed/", "/nn/parallel/distributed.py", "/paddle/distributed/")
@@ -39,6 +42,7 @@ class Sampler:
         self._stop = _allocate_lock()
         self._running = _allocate_lock()
         self._ident = 0
+        self._samples = 0
 
     def start(self) -> None:
         if not self._running.acquire(False):
@@ -76,12 +80,15 @@ class Sampler:
             self._tick()
             started.release()
             phase = 0.0
-            while not self._stop.acquire(True, INTERVAL * (0.5 + phase)):
+            while not self._stop.acquire(True, self._interval() * (0.5 + phase)):
                 # An even beat could keep time with the program's loop, and see only one line.
                 phase = (phase + _GOLDEN_RATIO) % 1
                 self._tick()
         finally:
             self._running.release()
+
+    def _interval(self) -> float:
+        return min(INTERVAL * max(self._samples / SAMPLES_AT_FULL_RATE, 1), LONGEST_INTERVAL)
 
     def _tick(self) -> None:
         try:
@@ -109,6 +116,7 @@ class Sampler:
                 stack = stalled_at
             if is_main:
                 self.position = stack or self.position
+                self._samples += activity != kinds.IMPORTING
             if stack or is_main:
                 kind = kinds.TIME if is_main else kinds.THREAD_TIME
                 ledger.counter(kind, stack, activity).add(elapsed)

@@ -10,7 +10,7 @@ import sys
 from _thread import get_ident
 from time import perf_counter
 
-from . import kinds, ledger
+from . import kinds, ledger, places
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -32,11 +32,28 @@ _FEWEST_TICKS = {kinds.BY_EVENT: 8, kinds.BY_OPTIMIZER: 2}
 
 
 class Clock:
+    __slots__ = (
+        "baseline",
+        "due",
+        "first",
+        "last",
+        "marks",
+        "source",
+        "stack",
+        "streak",
+        "strength",
+        "stride",
+        "ticks",
+        "warmup",
+    )
+
     def __init__(self, source: str, stack: Stack) -> None:
         self.source = source
         self.strength = _STRENGTH[source]
         self.stack = stack
         self.ticks = 0
+        self.due = 1
+        """The next tick that needs more than counting."""
         self.first = self.last = perf_counter()
         self.marks: list[tuple[int, float]] = []
         """When each of the first ticks came, and ever fewer of the later ones."""
@@ -50,8 +67,14 @@ class Clock:
     def advance(self, ticks: int = 1) -> None:
         self.ticks += ticks
         self.last = perf_counter()
-        if self.warmup and self.ticks % self.stride:
-            return
+        if self.ticks >= self.due:
+            self._attend()
+
+    def _attend(self) -> None:
+        """Past the limit, this stops the program."""
+        global has_framework_clock
+        if self.source != kinds.BY_EVENT and self.ticks > 2:
+            has_framework_clock = True
         self.marks.append((self.ticks, self.last))
         if len(self.marks) > MAX_MARKS:
             self.stride *= 2
@@ -59,6 +82,13 @@ class Clock:
         if not self.warmup and self._has_settled():
             self.warmup = self.ticks
             self.baseline = [(c.calls, c.seconds, c.bytes) for c in list(ledger.counters.values())]
+            if self.source == kinds.BY_OPTIMIZER and on_steady_training is not None:
+                on_steady_training()
+        self.due = self.ticks + self.stride - self.ticks % self.stride
+        if limit:
+            self.due = min(self.due, limit + 1)
+            if self.ticks > limit and on_limit is not None and _may_stop(self):
+                on_limit(self)
 
     def _has_settled(self) -> bool:
         if self.ticks >= MAX_WARMUP or len(self.marks) < 3:
@@ -73,37 +103,47 @@ limit = 0
 """Stop the program after this many steps; 0 for never."""
 limit_by_events = False
 on_limit: Callable[[Clock], None] | None = None
+on_steady_training: Callable[[], None] | None = None
 stopped_by: Clock | None = None
 has_framework_clock = False
 
 
 def tick(source: str, stack: Stack) -> None:
-    """Note that a step begins. Past the limit, this stops the program."""
-    global has_framework_clock
-    if not stack or get_ident() in ledger.inside:
-        return
-    clock = clocks.get((source, stack)) or _new_clock(source, stack)
-    if clock is not None:
-        has_framework_clock = has_framework_clock or clock.ticks >= 2
-        _advance(clock, 1)
+    """Note that a step begins."""
+    if get_ident() not in ledger.inside:
+        clock = clock_at(source, stack)
+        if clock is not None:
+            clock.advance()
+
+
+def clock_at(source: str, stack: Stack, frame: FrameType | None = None) -> Clock | None:
+    clock = clocks.get((source, stack))
+    if clock is not None or not stack or places.is_loading_data(frame):
+        return clock
+    if len(clocks) >= MAX_CLOCKS:
+        weakest = min(clocks.values(), key=lambda clock: (clock.strength, clock.ticks))
+        if weakest.strength >= _STRENGTH[source] and weakest.ticks > 1:
+            return None
+        del clocks[weakest.source, weakest.stack]
+    return clocks.setdefault((source, stack), Clock(source, stack))
 
 
 def tick_by_event(stack: Stack, frame: FrameType | None) -> None:
     """Where no framework marks steps, a step is a call of the function that raised the event."""
-    if has_framework_clock or frame is None or not stack:
+    if has_framework_clock or frame is None:
         return
-    clock = clocks.get((kinds.BY_EVENT, stack)) or _new_clock(kinds.BY_EVENT, stack)
+    clock = clock_at(kinds.BY_EVENT, stack)
     if clock is None:
         return
     if clock.streak > LONGEST_INNER_LOOP:
-        _advance(clock, 1)
+        clock.advance()
     elif _is_new_call(frame) or not clock.ticks:
         clock.streak = 1
-        _advance(clock, 1)
+        clock.advance()
     else:
         clock.streak += 1
         if clock.streak > LONGEST_INNER_LOOP:
-            _advance(clock, LONGEST_INNER_LOOP)
+            clock.advance(LONGEST_INNER_LOOP)
 
 
 def _seen(frame: FrameType, event: str, argument: object) -> None:
@@ -119,21 +159,6 @@ def _is_new_call(frame: FrameType) -> bool:
     if is_new:
         frame.f_trace = _seen
     return is_new
-
-
-def _new_clock(source: str, stack: Stack) -> Clock | None:
-    if len(clocks) >= MAX_CLOCKS:
-        weakest = min(clocks.values(), key=lambda clock: (clock.strength, clock.ticks))
-        if weakest.strength >= _STRENGTH[source] and weakest.ticks > 1:
-            return None
-        del clocks[weakest.source, weakest.stack]
-    return clocks.setdefault((source, stack), Clock(source, stack))
-
-
-def _advance(clock: Clock, ticks: int) -> None:
-    clock.advance(ticks)
-    if limit and clock.ticks > limit and on_limit is not None and _may_stop(clock):
-        on_limit(clock)
 
 
 def _may_stop(clock: Clock) -> bool:

@@ -10,6 +10,7 @@ import traceback
 import numpy as np
 import torch
 
+HANDLED = {torch.Tensor.item, torch.Tensor.tolist}
 torch.manual_seed(0)
 x = torch.randn(4, 3)
 model = torch.nn.Linear(3, 1)
@@ -29,7 +30,7 @@ logging.warning("%.3f", x.sum())  # read 1
 print("positive" if x.sum() > 0 else "not")  # read 1
 print(hasattr(x, "item"), hasattr(x, "numpy"))
 
-print(pickle.loads(pickle.dumps(torch.Tensor.item)) is torch._C.TensorBase.item)
+print(pickle.loads(pickle.dumps(torch.Tensor.item)) is torch.Tensor.item)
 print(pickle.loads(pickle.dumps(torch.load)) is torch.load, torch.load.__name__)
 print(len(pickle.dumps(copy.deepcopy(optimizer).state_dict()["param_groups"])))
 print(torch.nn.LazyLinear(2).cpu())
@@ -42,11 +43,13 @@ except RuntimeError:
 class Logged(torch.Tensor):
     @classmethod
     def __torch_function__(cls, func, types, args=(), kwargs=None):
-        print("function", func.__name__, func is torch.Tensor.tolist)
+        print("function", func.__name__, func in HANDLED)
         return super().__torch_function__(func, types, args, kwargs or {})
 
 
 print(torch.ones(2).as_subclass(Logged).tolist())  # read 1
+print(torch.ones(1).as_subclass(Logged).item())  # read 1
+print(torch.Tensor.item is torch._C.TensorBase.item)
 
 
 @torch.jit.script

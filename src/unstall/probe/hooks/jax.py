@@ -102,7 +102,7 @@ def _on_duration(event: str, seconds: float, **details: object) -> None:
 def _note_compile(seconds: float, compiled_name: str) -> None:
     caller = sys._getframe(1)
     stack = places.user_stack(caller)
-    if not stack or not calls.is_outermost(kinds.COMPILE):
+    if not stack or not calls.is_outermost():
         return
     dispatch = places.enclosing("cache_miss")
     variables = dispatch.f_locals if dispatch is not None else {}

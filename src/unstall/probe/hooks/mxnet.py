@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .. import calls, causes, kinds, reads
+from .. import batches, calls, causes, kinds, reads
 from ..patching import after_import, hook
 
 TYPE_CHECKING = False
@@ -28,7 +28,7 @@ def watch_steps() -> None:
     hook("mxnet.gluon.trainer", "Trainer._update", updating)
     hook("mxnet.module.module", "Module.update", updating)
     hook(_BLOCK, "Block.__call__", lambda method: calls.StepOnCall(method, "__call__"))
-    hook("mxnet.io.io", "DataIter.__next__", calls.waiting_for_data())
+    hook("mxnet.io.io", "DataIter.__next__", batches.timing())
     hook("mxnet.gluon.data.dataloader", "DataLoader.__iter__", _timing_batches)
 
 
@@ -58,13 +58,13 @@ def _before_hybridize(call: calls.Call) -> None:
 
 def _timing_batches(original: Any) -> Any:
     """The loader returns a generator, which has no method to patch."""
-    fetch = calls.waiting_for_data()(next)
+    fetch = batches.timing()(next)
 
     def iterate(loader: Any) -> Any:
-        batches = original(loader)
+        source = original(loader)
         while True:
             try:
-                batch = fetch(batches)
+                batch = fetch(source)
             except StopIteration:
                 return
             yield batch

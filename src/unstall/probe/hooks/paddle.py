@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from .. import calls, causes, kinds, reads, relay
+from .. import batches, calls, causes, kinds, reads, relay
 from ..patching import after_import, hook, replace
 
 TYPE_CHECKING = False
@@ -22,7 +22,7 @@ def watch_steps() -> None:
     for module, name in _OPTIMIZERS.items():
         hook(f"paddle.optimizer.{module}", f"{name}.step", calls.stepping(kinds.BY_OPTIMIZER))
     for name in ("_DataLoaderIterSingleProcess", "_DataLoaderIterMultiProcess"):
-        hook(_LOADERS, f"{name}.__next__", calls.waiting_for_data(_describe_loader))
+        hook(_LOADERS, f"{name}.__next__", batches.timing(_describe_loader))
     hook("paddle.base.executor", "Executor.run", calls.stepping(kinds.BY_SESSION))
     hook("paddle.nn.layer.layers", "Layer.__call__", lambda m: calls.StepOnCall(m, "__call__"))
 

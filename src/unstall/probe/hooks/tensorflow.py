@@ -5,7 +5,7 @@ from __future__ import annotations
 import weakref
 from _thread import get_ident
 
-from .. import calls, causes, kinds, ledger, places, reads, steps
+from .. import batches, calls, causes, kinds, ledger, places, reads, steps
 from ..patching import after_import, hook
 
 TYPE_CHECKING = False
@@ -40,7 +40,7 @@ _growth: weakref.WeakKeyDictionary[Any, list[ledger.Counter]] = weakref.WeakKeyD
 def watch_steps() -> None:
     hook(_SESSION, "BaseSession.run", calls.stepping(kinds.BY_SESSION))
     for iterator in ("OwnedIterator", "IteratorV2"):
-        hook(_ITERATORS, f"{iterator}.__next__", calls.waiting_for_data(), optional=True)
+        hook(_ITERATORS, f"{iterator}.__next__", batches.timing(), optional=True)
     for module in ("eager.polymorphic_function.polymorphic_function", "eager.def_function"):
         hook(_PYTHON + module, "Function.__call__", _stepping_once)
     batch_hook = calls.observing(_before_keras_batch)
@@ -105,7 +105,7 @@ def _before_run(call: calls.Call) -> None:
 
 def _before_op(call: calls.Call) -> None:
     grown = _growth.get(call.args[0])
-    if grown is None or not calls.is_outermost(kinds.GRAPH_GROWTH):
+    if grown is None or not calls.is_outermost():
         return
     stack = places.user_stack(call.frame)
     if stack:
@@ -127,7 +127,7 @@ def _after_tensor_proto(call: calls.Call) -> None:
 
 
 def _before_trace(call: calls.Call) -> None:
-    if not calls.is_outermost(kinds.COMPILE):
+    if not calls.is_outermost():
         return
     function = call.argument(1, "python_func")
     if causes.is_users(function):

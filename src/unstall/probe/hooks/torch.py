@@ -5,17 +5,21 @@ from __future__ import annotations
 import re
 import sys
 from _thread import get_ident
+from sys import _getframe
 from time import perf_counter
 
-from .. import calls, causes, kinds, ledger, patching, places, reads, steps
+from .. import batches, calls, causes, kinds, ledger, patching, places, reads, steps
 from ..patching import after_import, hook
+from . import quick_item
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from types import FrameType
     from typing import Any
 
 _READS = ("item", "tolist", "numpy", "cpu", *reads.CONVERSIONS, *reads.FORMATTING)
 _LOADER = "torch.utils.data.dataloader"
+_NO_SITE = (None, None)
 _GUARDS = (
     (r"len\(([\w.]+)", "length"),
     (r"___check_type_id\(([\w.]+)", "type"),
@@ -28,7 +32,7 @@ _hidden_from_dynamo: list[patching.Patch] = []
 
 def watch_steps() -> None:
     after_import("torch", _watch_optimizers_and_models, "torch.optim")
-    hook(_LOADER, "_BaseDataLoaderIter.__next__", calls.waiting_for_data(_describe_loader))
+    hook(_LOADER, "_BaseDataLoaderIter.__next__", batches.timing(_describe_loader))
     hook("torch.distributed.distributed_c10d", "_update_default_pg", calls.observing(_note_rank))
     after_import("torch._dynamo", _watch_dynamo)
 
@@ -52,6 +56,7 @@ def _watch_reads(torch: Any) -> None:
 
     _hidden_from_dynamo.extend(reads.watch_methods(torch.Tensor, _READS, describe))
     patching.on_undo(_hidden_from_dynamo.clear)
+    quick_item.prepare(torch, describe, _entry_points)
 
 
 def _describe_loader(iterator: Any) -> str:
@@ -69,21 +74,31 @@ def _watch_optimizers_and_models(torch: Any) -> None:
         patching.replace(torch.nn.Module, "__call__", lambda m: calls.StepOnCall(m, "_call_impl"))
     ]
     _hidden_from_dynamo.extend(model_calls)
-    is_compiling = getattr(getattr(torch, "compiler", None), "is_compiling", bool)
+    is_compiling = getattr(getattr(torch, "compiler", None), "is_dynamo_compiling", bool)
+    sites = ledger.new_cache()
 
-    def note_update() -> None:
-        try:
-            while model_calls:  # An optimiser is the better clock, and the cheaper one.
-                _hidden_from_dynamo.remove(model_calls[0])
-                model_calls.pop().revert()
-            steps.tick(kinds.BY_OPTIMIZER, places.quick_stack(sys._getframe(2)))
-        except Exception as error:
-            ledger.fault("torch.optim", error)
+    def clock_of(frame: FrameType) -> steps.Clock | None:
+        while model_calls:  # An optimiser is the better clock, and the cheaper one.
+            _hidden_from_dynamo.remove(model_calls[0])
+            model_calls.pop().revert()
+        clock = steps.clock_at(kinds.BY_OPTIMIZER, places.quick_stack(frame))
+        if places.owners[frame.f_code.co_filename] == places.USER:
+            sites[frame.f_lasti] = (frame.f_code, clock)
+        return clock
 
     def before_update(optimizer: object, args: object, kwargs: object) -> None:
         # Dynamo folds this test, so a compiled optimiser holds nothing of the probe.
-        if not is_compiling():
-            note_update()
+        if is_compiling():
+            return
+        try:
+            frame = _getframe(2)
+            code, clock = sites.get(frame.f_lasti, _NO_SITE)
+            if code is not frame.f_code:
+                clock = clock_of(frame)
+            if clock is not None and not (ledger.inside and get_ident() in ledger.inside):
+                clock.advance()
+        except Exception as error:
+            ledger.fault("torch.optim", error)
 
     _entry_points.append(before_update)
     optimizers = sys.modules["torch.optim.optimizer"]
@@ -93,6 +108,7 @@ def _watch_optimizers_and_models(torch: Any) -> None:
 _entry_points: list[Any] = [
     calls.observing()(len),
     reads.counting("", str)(len),
+    batches.timing()(next),
     reads.ReadMethod.__get__,
     calls.StepOnCall.__get__,
 ]
@@ -126,11 +142,12 @@ class _Compiles:
         self.seen: set[tuple[str, int]] = set()
 
     def start(self, call: calls.Call) -> None:
+        quick_item.retire()
         for patch in _hidden_from_dynamo:
             patch.revert()
         frame = places.enclosing("_compile")
         stack = places.user_stack(call.frame)
-        if frame is None or not stack or not calls.is_outermost(kinds.COMPILE):
+        if frame is None or not stack or not calls.is_outermost():
             return
         detail = self._explain(frame.f_locals["code"], frame.f_locals.get("recompile_reason"))
         self.counter = ledger.counter(kinds.COMPILE, stack, detail)
