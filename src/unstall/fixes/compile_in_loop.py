@@ -38,6 +38,7 @@ def rewrite(script: Script, finding: Finding) -> Rewrite:
     if isinstance(node, ast.Call):
         require(is_pure(script, node, packages=_COMPILING, but=node), "an argument may differ")
     if not script.loops_around(node):
+        require(finding.chain, "nothing here calls the function repeatedly")
         return _move_to_top_level(script, node)
     loop = repeating_loop(script, finding, node)
     hoist = Hoist(script, loop, _COMPILING)

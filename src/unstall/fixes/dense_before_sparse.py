@@ -91,14 +91,17 @@ def _factor_code(script: Script, factor: ast.expr) -> str:
 
 def _convert_first(script: Script, call: ast.Call) -> Rewrite:
     """Scales the stored values: SciPy's own `/` multiplies by the inverse, in double precision."""
-    require(not call.keywords, "the conversion has options")
+    dtype = keyword_value(call, "dtype")
+    require(len(call.keywords) == bool(dtype), "the conversion has options")
     matrix, operator, factor, edits = _scaling(script, call.args[0])
     statement = script.statement(call)
     converted = f"{script.code(call.func)}({script.code(matrix)})"
     names = names_set_by(statement) if named_by(script, call) else []
     is_direct = bool(names) and names[0] not in free_names(factor)
     name = names[0] if is_direct else fresh_name(script, "sparse_matrix", call)
-    scaling = f"{name}.data = {name}.data {operator} {_factor_code(script, factor)}"
+    values = f"{name}.data {operator} {_factor_code(script, factor)}"
+    values = f"({values}).astype({script.code(dtype)})" if dtype else values
+    scaling = f"{name}.data = {values}"
     if is_direct:
         edits += [layout.replace(script, call, converted), layout.after(script, statement, scaling)]
     else:

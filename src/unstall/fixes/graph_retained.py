@@ -16,6 +16,7 @@ from unstall.fixes.syntax.names import (
     is_shared,
     last_word,
     loads,
+    names_set_by,
     resolved,
 )
 from unstall.fixes.syntax.reads import read_around
@@ -31,6 +32,12 @@ def rewrite(script: Script, finding: Finding) -> Rewrite:
     for call in calls_in(script.scope(statement)):
         is_backward = last_word(call) in ("backward", "grad")
         require(not (is_backward and loads(call, dotted(keeper))), "gradients flow through it")
+        is_choice = dotted(value) and dotted(call.func) == f"{dotted(value)}.detach"
+        is_choice = is_choice and script.statement(call).lineno < statement.lineno
+        require(
+            not (is_choice and names_set_by(script.statement(call)) == [dotted(value)]),
+            "the code chooses when to detach it",
+        )
     code = layout.operand(script, value)
     start, end = script.start(value), script.end(value)
     if script.text[start - 1] + script.text[end : end + 1] == "()" and not isinstance(

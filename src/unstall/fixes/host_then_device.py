@@ -68,7 +68,8 @@ def _make_on_device(
     device, dtype = _destination(script, upload, method.attr)
     options = [f"device={device}"]
     is_exact = last_word(fill) in _SAME_ON_EVERY_DEVICE
-    if dtype and is_exact and last_word(fill) != "full" and method.value is fill and not given:
+    is_direct = resolved(script, method.value) is fill and "dtype" not in given
+    if dtype and is_direct and is_exact and last_word(fill) != "full":
         options.insert(0, f"dtype={dtype}")
         dtype = ""
     dot = script.text.rindex(".", script.end(method.value), script.end(method))
@@ -99,7 +100,7 @@ def _destination(script: Script, upload: ast.Call, method: str) -> tuple[str, st
     if method == "cuda":
         require(not upload.args and "device" not in named, "the device may be None")
         return layout.quoted(script, "cuda"), ""
-    if method == "type_as":
+    if method == "type_as" or (upload.args and _is_tensor(script, upload.args[0])):
         other = layout.operand(script, upload.args[0])
         return f"{other}.device", f"{other}.dtype"
     device = keyword_value(upload, "device") or next(iter(upload.args), None)
@@ -110,6 +111,16 @@ def _destination(script: Script, upload: ast.Call, method: str) -> tuple[str, st
     require(is_device or isinstance(value, ast.Constant), "it may be a tensor, not a device")
     dtype = keyword_value(upload, "dtype") or next(iter(upload.args[1:]), None)
     return script.code(device), script.code(dtype) if dtype else ""
+
+
+def _is_tensor(script: Script, node: ast.expr) -> bool:
+    """`to` also takes a device or a type, and neither has a shape."""
+    users = map(script.parent, loads(script.scope(node), dotted(node)) if dotted(node) else [])
+    is_named_device = "device" in last_word(node).lower()
+    return not is_named_device and any(
+        isinstance(it, ast.Attribute) and it.attr in ("shape", "size", "dtype", "view", "dim")
+        for it in users
+    )
 
 
 def _upload_once(script: Script, finding: Finding, upload: ast.Call) -> Rewrite:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable
+from typing import NamedTuple
 
 from unstall.editing.edits import Edit
 from unstall.finding import Finding
@@ -31,28 +31,59 @@ _UNHASHABLE = ast.List | ast.Dict | ast.Set | ast.ListComp | ast.DictComp | ast.
 _MAKE_UNHASHABLE = frozenset({"list", "split", "tolist", "array", "tensor", "sorted", "dict"})
 
 
+class _Search(NamedTuple):
+    node: ast.expr
+    needle: ast.expr
+    haystack: ast.expr
+
+
 def rewrite(script: Script, finding: Finding) -> Rewrite:
-    match script.node_of(finding):
+    node = script.node_of(finding)
+    if isinstance(node, ast.Attribute):
+        return _fetch_vocabulary(script, node)
+    search = _search(node)
+    if search is None:
+        raise Declined("the search has other options")
+    haystack, is_index = search.haystack, isinstance(node, ast.Call)
+    name, building, extent = _build(script, finding, haystack, is_index=is_index)
+    edits = [building]
+    for other in filter(None, map(_search, ast.walk(extent))):
+        is_same = ast.dump(other.haystack) == ast.dump(haystack) and type(other.node) is type(node)
+        is_near = script.scope(other.node) is script.scope(node)
+        is_near &= not free_names(haystack) & comprehension_names(script, other.node)
+        if other.node is node or (is_same and is_near and dotted(haystack)):
+            edits.append(_look_up(script, other, name))
+    table = "dict of positions" if is_index else "set"
+    return Rewrite("unsafe", f"build a {table} once, and look items up in that", edits)
+
+
+def _search(node: ast.AST) -> _Search | None:
+    match node:
         case ast.Compare(left=needle, ops=[ast.In() | ast.NotIn()], comparators=[haystack]):
-            _require_hashable(script, needle, haystack)
-            name, edit = _build(script, finding, haystack, "set", lambda it: f"set({it})")
-            edits = [edit, layout.replace(script, haystack, name)]
-            return Rewrite("unsafe", "build a set once, and look items up in that", edits)
-        case ast.Call(func=ast.Attribute(value=haystack, attr="index"), args=[needle]) as call:
-            _require_hashable(script, needle, haystack)
-            is_caught = is_in_try(script, call) or "except ValueError" in script.text
-            require(not is_caught, "a missing item would raise another exception")
-            name, edit = _build(script, finding, haystack, "positions", _first_positions)
-            edits = [edit, layout.replace(script, call, f"{name}[{script.code(needle)}]")]
-            return Rewrite("unsafe", "build a dict of positions once", edits)
-        case ast.Attribute(attr="vocab" | "get_vocab") as attribute:
-            return _fetch_vocabulary(script, attribute)
-    raise Declined("the search has other options")
+            return _Search(node, needle, haystack)
+        case ast.Call(func=ast.Attribute(value=haystack, attr="index"), args=[needle]):
+            return _Search(node, needle, haystack)
+    return None
 
 
-def _first_positions(items: str) -> str:
-    """Backwards, so that of two equal items the first wins, as it does for `index`."""
-    return f"{{item: position for position, item in reversed(list(enumerate({items})))}}"
+def _look_up(script: Script, search: _Search, table: str) -> Edit:
+    _require_hashable(script, search.needle, search.haystack)
+    if isinstance(search.node, ast.Compare):
+        return layout.replace(script, search.haystack, table)
+    is_caught = is_in_try(script, search.node) or "except ValueError" in script.text
+    require(not is_caught, "a missing item would raise another exception")
+    return layout.replace(script, search.node, f"{table}[{script.code(search.needle)}]")
+
+
+def _table_lines(name: str, items: str, indent: str, *, is_index: bool) -> list[str]:
+    if not is_index:
+        return [f"{name} = set({items})"]
+    # Backwards, so that of two equal items the first wins, as it does for `index`.
+    entries = f"item: index for index, item in reversed(list(enumerate({items})))"
+    line = f"{name} = {{{entries}}}"
+    return (
+        [line] if len(indent + line) <= layout.LINE_WIDTH else [f"{name} = {{", f"\t{entries}", "}"]
+    )
 
 
 def _require_hashable(script: Script, needle: ast.expr, haystack: ast.expr) -> None:
@@ -68,25 +99,32 @@ def _require_hashable(script: Script, needle: ast.expr, haystack: ast.expr) -> N
 
 
 def _build(
-    script: Script, finding: Finding, haystack: ast.expr, noun: str, table: Callable[[str], str]
-) -> tuple[str, Edit]:
-    """The table's name, and the edit that builds it where the list is complete."""
+    script: Script, finding: Finding, haystack: ast.expr, *, is_index: bool
+) -> tuple[str, Edit, ast.AST]:
+    """The table's name, the edit that builds it, and the code whose searches it can serve."""
     word = last_word(haystack).strip("_") if dotted(haystack) else "item"
-    code = table(layout.moved_code(script, haystack, ""))
-    repeater = _repeater(script, haystack)
-    if repeater is not None:
+    wish = f"{word}_{'positions' if is_index else 'set'}"
+    items = layout.moved_code(script, haystack, "")
+    if repeater := _repeater(script, haystack):
         if script.loops_around(haystack):
             repeater = repeating_loop(script, finding, haystack)
         _require_same_list(script, haystack, repeater)
-        name = fresh_name(script, f"{word}_{noun}", haystack)
-        return name, layout.before(script, repeater, f"{name} = {code}")
+        for outer in script.loops_around(repeater):
+            is_same = all(is_steady(script, it, outer) for it in places_read(haystack))
+            if is_same and script.parent(repeater) is outer:
+                _require_same_list(script, haystack, outer)
+                repeater = outer
+        name = fresh_name(script, wish, haystack)
+        lines = _table_lines(name, items, layout.indent_of(script, repeater), is_index=is_index)
+        return name, layout.before(script, repeater, *lines), repeater
     making = _sole_assignment(script, haystack)
     if isinstance(haystack, ast.Name):
-        name = fresh_name(script, f"{word}_{noun}".upper() if word.isupper() else f"{word}_{noun}")
+        name = fresh_name(script, wish.upper() if word.isupper() else wish)
     else:
-        name = f"self.{fresh_name(script, f'_{word}_{noun}')}"
+        name = f"self.{fresh_name(script, f'_{wish}')}"
         require(name not in script.text, "the name is taken")
-    return name, layout.after(script, making, f"{name} = {code}")
+    lines = _table_lines(name, items, layout.indent_of(script, making), is_index=is_index)
+    return name, layout.after(script, making, *lines), script.scope(haystack)
 
 
 def _repeater(script: Script, node: ast.expr) -> ast.stmt | None:

@@ -32,6 +32,7 @@ from unstall.fixes.syntax.names import (
     last_word,
     loads,
     local_names,
+    mentions,
     names_set_by,
     resolved,
 )
@@ -83,9 +84,11 @@ def _require_only_read(script: Script, loaded: ast.expr, within: ast.AST) -> Non
         name = names_set_by(statement)[0]
         require(not is_changed(script, within, name), "the loaded object is changed")
         require(not is_shared(script.scope(loaded), name), "another function can see it")
+        is_freed = any(isinstance(it.ctx, ast.Del) for it in mentions(within, name))
+        require(not is_freed, "the code frees the model on purpose")
         uses = list(loads(within, name))
-        for store in bindings(within, name):
-            parts = assigned(script.statement(store)) if not isinstance(store, ast.arg) else None
+        for store in bindings(within, name) if isinstance(within, Loop) else ():
+            parts = assigned(script.statement(store))
             is_set_up = parts and any(
                 _with_set_up(script, it) is parts[1] for it in [loaded, *uses]
             )

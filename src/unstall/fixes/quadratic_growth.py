@@ -12,7 +12,12 @@ from unstall.fixes.script import Function, Loop, Script
 from unstall.fixes.syntax import layout
 from unstall.fixes.syntax.effects import is_changed, is_pure, require_steady
 from unstall.fixes.syntax.imports import package_of, qualified, spell
-from unstall.fixes.syntax.loops import is_in_try, require_no_alias, require_unseen_until_end
+from unstall.fixes.syntax.loops import (
+    is_in_try,
+    require_no_alias,
+    require_unseen_until_end,
+    surely_runs,
+)
 from unstall.fixes.syntax.names import (
     assigned,
     bindings,
@@ -23,6 +28,7 @@ from unstall.fixes.syntax.names import (
     last_word,
     latest_value,
     mentions,
+    own_nodes,
     resolved,
     root_name,
 )
@@ -102,18 +108,26 @@ def _collect(script: Script, growth: _Growth, loop: Loop) -> Rewrite:
 
     parts = fresh_name(script, f"{last_word(growth.old).strip('_')}_parts", call)
     start = latest_value(script, place, loop)
+    if start:
+        _require_piece_kept(script, start, loop)
     is_unset = "." not in place and len(bindings(script.scope(loop), place)) == len(
         bindings(loop, place)
     )
     starts_empty = _is_none(start) or (is_unset and loop is script.loops_around(call)[-1])
-    edits, restarts = _edits_in_loop(script, growth, loop, parts, starts_as_none=_is_none(start))
+    exits = _reading_exits(script, growth, loop)
+    edits, restarts = _edits_in_loop(script, growth, loop, parts, exits, _is_none(start))
     require(restarts or not starts_empty, "nothing gives it a first value")
     require(not restarts or starts_empty or start, "its value before the loop is not known")
     edits.append(layout.before(script, loop, f"{parts} = [{'' if starts_empty else place}]"))
 
     lines = _joining_lines(script, growth, parts, None if restarts else start, restarts)
-    edits.append(layout.after(script, loop, *lines))
+    edits += [layout.before(script, it.body[0], *lines) for it in exits]
+    breaks = [it for it in own_nodes(loop) if isinstance(it, ast.Break)]
+    is_endless = isinstance(loop, ast.While) and surely_runs(script, loop)
+    if not (exits and is_endless and all(script.parent(it) in exits for it in breaks)):
+        edits.append(layout.after(script, loop, *lines))
     is_certain = "." not in place and not restarts and _is_new(script, growth.piece, loop)
+    is_certain &= isinstance(start, ast.Call | ast.List)
     is_exact = package_of(script, call.func) in ("numpy", "torch")
     safety: Safety = "safe" if is_certain and is_exact else "unsafe"
     return Rewrite(safety, "collect the pieces in a list, and join them after the loop", edits)
@@ -123,23 +137,43 @@ def _is_none(node: ast.AST | None) -> bool:
     return isinstance(node, ast.Constant) and node.value is None
 
 
+def _reading_exits(script: Script, growth: _Growth, loop: Loop) -> list[ast.If]:
+    """The branches, like `if done: ...; break`, that read the whole once on their way out."""
+    exits = []
+    for branch in loop.body:
+        if isinstance(branch, ast.If) and isinstance(branch.body[-1], ast.Break | ast.Return):
+            uses = [it for statement in branch.body for it in mentions(statement, growth.place)]
+            stays = any(isinstance(it, ast.Continue) for it in ast.walk(branch))
+            is_read = all(isinstance(it.ctx, ast.Load) for it in uses)
+            if uses and is_read and not stays and not is_changed(script, branch, growth.place):
+                exits.append(branch)
+    return exits
+
+
 def _edits_in_loop(
-    script: Script, growth: _Growth, loop: Loop, parts: str, *, starts_as_none: bool
+    script: Script,
+    growth: _Growth,
+    loop: Loop,
+    parts: str,
+    exits: list[ast.If],
+    starts_as_none: bool,
 ) -> tuple[list[Edit], bool]:
     """The edits, and whether some round starts the whole afresh, as in `if x is None: x = part`."""
     place = growth.place
     indent = layout.indent_of(script, growth.statement)
     piece = layout.moved_code(script, growth.piece, indent)
+    leaving = [statement for it in exits for statement in it.body]
+    uses = [it for it in mentions(loop, place) if not any(script.holds(s, it) for s in leaving)]
     whole = _first_or_joined(script, growth) if starts_as_none else None
     if whole:
-        outside = [it for it in mentions(loop, place) if not script.holds(whole, it)]
+        outside = [it for it in uses if not script.holds(whole, it)]
         require(not outside and not mentions(growth.piece, place), "the loop reads the whole")
         return [layout.replace(script, whole, f"{parts}.append({piece})")], True
 
     require(script.parent(growth.call) is growth.statement, "the first round is not recognised")
     edits = [layout.replace(script, growth.statement, f"{parts}.append({piece})")]
     restarts = False
-    for mention in mentions(loop, place):
+    for mention in uses:
         user = script.parent(mention)
         given = assigned(user)
         if mention is growth.old or user is growth.statement:

@@ -6,8 +6,8 @@ import ast
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from unstall.fixes.rewrite import Declined, Rewrite, expect, require
-from unstall.fixes.script import Script, last_line
+from unstall.fixes.rewrite import Rewrite, expect, require
+from unstall.fixes.script import Loop, Script, last_line
 from unstall.fixes.syntax import layout
 from unstall.fixes.syntax.effects import escapes, is_repeatable, pauses, with_helpers
 from unstall.fixes.syntax.hoisting import named_by
@@ -254,7 +254,7 @@ def _require_separable(
     for step in building:
         inside = (step.statement, *own_nodes(step.statement))
         require(not any(isinstance(it, _JUMPS) for it in inside), "the building half can return")
-        _require_always_set(step.statement, running)
+    _require_always_set([it.statement for it in building], running)
     for step in early:
         is_late = step.first_line > building[0].first_line
         require(
@@ -286,18 +286,24 @@ def _is_feed_key(script: Script, use: ast.expr) -> bool:
     return isinstance(holder, ast.Dict) and use in holder.keys
 
 
-def _require_always_set(statement: ast.stmt, running: list[_Step]) -> None:
+def _require_always_set(building: list[ast.stmt], running: list[_Step]) -> None:
     """The builder returns every name that the other half uses, so each must exist."""
-    if isinstance(statement, ast.With):
-        for inner in statement.body:
-            _require_always_set(inner, running)
-    elif isinstance(statement, ast.If):
-        taken, other = (
-            {name for it in branch for name in names_set_by(it)}
-            for branch in (statement.body, statement.orelse)
-        )
-        if any(free_names(it.statement) & (taken ^ other) for it in running):
-            raise Declined("part of the graph is built conditionally")
+    doubtful = {name for it in building for name in names_set_by(it)} - _surely_set(building)
+    is_used = any(free_names(it.statement) & doubtful for it in running)
+    require(not is_used, "part of the graph is built conditionally")
+
+
+def _surely_set(block: list[ast.stmt]) -> set[str]:
+    names: set[str] = set()
+    for statement in block:
+        if isinstance(statement, ast.If):
+            names |= _surely_set(statement.body) & _surely_set(statement.orelse)
+        elif isinstance(statement, ast.With):
+            names |= _surely_set(statement.body)
+            names |= {dotted(it.optional_vars) for it in statement.items if it.optional_vars}
+        elif not isinstance(statement, Loop | ast.Try):
+            names.update(names_set_by(statement))
+    return names
 
 
 def _builder_body(

@@ -88,10 +88,10 @@ def _insertion(script: Script, module: str, line: str, user: ast.stmt) -> Edit:
             break
 
     def above(statement: ast.stmt, text: str) -> Edit:
-        is_first = statement is script.tree.body[0] and isinstance(statement, Import)
-        start = script.line_start(
-            first_line(statement) if is_first else leading_line(script, statement)
-        )
+        line = leading_line(script, statement)
+        # Comments above the first import, or at the very top, are about the file.
+        is_first = line == 1 or statement in block[:1]
+        start = script.line_start(first_line(statement) if is_first else line)
         return Edit(start, start, text, is_shared=True)
 
     def below(statement: ast.stmt, text: str) -> Edit:

@@ -11,7 +11,7 @@ from unstall.editing.edits import Edit, apply_edits
 from unstall.fixes.rewrite import require
 from unstall.fixes.script import Function, Placed, Script, first_line, last_line
 
-LINE_WIDTH = 100
+LINE_WIDTH = 88
 _ATOMS = ast.Name | ast.Attribute | ast.Subscript | ast.Call | ast.List | ast.ListComp
 _DEFINITION_RANK, _STATEMENT_RANK = 1, 2
 _TEXT_ABOUT_THE_FILE = re.compile(r"#!|#.*coding[:=]|# ?%%|# In\[")
@@ -171,12 +171,13 @@ def add_arguments(script: Script, call: ast.Call, *arguments: str) -> Edit:
     rest = re.sub(r"#.*", lambda it: " " * len(it[0]), script.text[script.end(last) : closing])
     end = script.end(last) + rest.rfind(")") + 1
     lead = script.text[script.line_start(last.lineno) : script.start(last)]
+    is_closed_below = "\n" in script.text[end:closing]
     if lead.strip():
         return Edit(end, end, "".join(f", {it}" for it in arguments))
     if "," in rest and "\n" in rest.partition(",")[2]:
         end = script.text.index("\n", script.end(last) + rest.index(","))
         return Edit(end, end, "".join(f"\n{lead}{it}," for it in arguments))
-    return Edit(end, end, "".join(f",\n{lead}{it}" for it in arguments))
+    return Edit(end, end, "".join(f",\n{lead}{it}" for it in arguments) + "," * is_closed_below)
 
 
 def remove_element(script: Script, element: Placed, siblings: Sequence[Placed]) -> Edit:

@@ -49,25 +49,19 @@ def define_memoised(
     script: Script, near: ast.AST, name: str, parameters: Sequence[str], body: str, options: str
 ) -> list[Edit]:
     """`body` is indented already. `options` are those of `functools.lru_cache`."""
-    definition = f"def {name}({', '.join(parameters)}):\n{body}"
+    listed = ", ".join(parameters)
     if not script.is_python_2:
         functools, imports = spell(script, "functools", script.top_level(near))
-        text = f"@{functools}.lru_cache({options})\n{definition}"
+        text = f"@{functools}.lru_cache({options})\ndef {name}({listed}):\n{body}"
         return [*imports, layout.define_above(script, near, text)]
     # Python 2 has no `lru_cache`.
-    decorator = fresh_name(script, "_memoised")
+    afresh, results = (fresh_name(script, f"{name}_{word}") for word in ("afresh", "results"))
     lines = [
-        f"def {decorator}(function):",
-        "\tresults = {}",
-        "",
-        "\tdef once(*arguments):",
-        "\t\tif arguments not in results:",
-        "\t\t\tresults[arguments] = function(*arguments)",
-        "\t\treturn results[arguments]",
-        "",
-        "\treturn once",
-        "",
-        "",
-        f"@{decorator}",
+        *("", "", f"{results} = {{}}", "", ""),
+        f"def {name}(*key):",
+        f"\tif key not in {results}:",
+        f"\t\t{results}[key] = {afresh}(*key)",
+        f"\treturn {results}[key]",
     ]
-    return [layout.define_above(script, near, layout.lines_at(script, "", lines) + definition)]
+    text = f"def {afresh}({listed}):\n{body}{layout.lines_at(script, '', lines)}"
+    return [layout.define_above(script, near, text)]

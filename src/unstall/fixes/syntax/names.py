@@ -163,6 +163,9 @@ def latest_assignment(script: Script, place: str, before: ast.stmt) -> ast.stmt 
         block = script.block(inner)
         for earlier in reversed(block[: block.index(inner)]):
             if not isinstance(earlier, Scope) and stores(earlier):
+                targets = earlier.targets if isinstance(earlier, ast.Assign) else []
+                if isinstance(getattr(earlier, "value", None), ast.Constant) and targets[1:]:
+                    return earlier if place in map(dotted, targets) else None
                 parts = assigned(earlier)
                 return earlier if parts and dotted(parts[0]) == place else None
     return None
@@ -170,8 +173,7 @@ def latest_assignment(script: Script, place: str, before: ast.stmt) -> ast.stmt 
 
 def latest_value(script: Script, place: str, before: ast.stmt) -> ast.expr | None:
     statement = latest_assignment(script, place, before) if place else None
-    parts = assigned(statement) if statement else None
-    return parts[1] if parts else None
+    return statement.value if isinstance(statement, ast.Assign | ast.AnnAssign) else None
 
 
 def resolved(script: Script, node: ast.expr) -> ast.expr:
@@ -208,15 +210,24 @@ def fresh_name(script: Script, wish: str, near: ast.AST | None = None) -> str:
     """A name that is new to the function around `near`, or else to the whole file."""
     around = [it for it in script.ancestors(near) if isinstance(it, Function)] if near else []
     scope = around[-1] if around else script.tree
-    text = script.code(around[-1]) if around else script.text
     taken = {
         name for home, name in script.new_names if home is scope or script.tree in (home, scope)
     }
+    if wish in script.text or wish in taken or hasattr(builtins, wish):
+        taken |= _identifiers(script, scope)
     name = next(
         name
         for name in chain([wish], (f"{wish}_{number}" for number in count(2)))
         if not (name in taken or keyword.iskeyword(name) or hasattr(builtins, name))
-        and not re.search(rf"(?<![\w.]){name}\b", text)
     )
     script.new_names.add((scope, name))
     return name
+
+
+def _identifiers(script: Script, scope: Scope) -> set[str]:
+    if script.source.cells is not None:
+        # A notebook's magics and shell lines use variables too, and are not in the tree.
+        return set(re.findall(r"(?<![\w.])\w+", script.text))
+    names = {it.id for it in ast.walk(scope) if isinstance(it, ast.Name)}
+    scopes = (it for it in ast.walk(scope) if isinstance(it, Scope | ast.Lambda))
+    return names | {name for it in scopes for name, _ in bound_names(it)}
