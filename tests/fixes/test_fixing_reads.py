@@ -204,6 +204,11 @@ CASES.fixed(
     "scores_values = scores.tolist()\nfor i",
 )
 CASES.fixed(
+    "only the column that is read",
+    "for i in range(len(scores)):\n    print(scores[i, 2].item())\n",
+    "scores[:, 2].flatten().tolist()",
+)
+CASES.fixed(
     "made on the spot",
     "print([rate.item() for rate in torch.linspace(0, 0.3, len(best), device=device)])\n",
     safety="safe",

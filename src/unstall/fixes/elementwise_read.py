@@ -79,9 +79,8 @@ def _walked(walk: _Walk) -> Iterator[tuple[str, ast.expr]]:
 
 
 def _is_counted(element: ast.Subscript, walk: _Walk) -> bool:
-    counters = {it for it, source in _walked(walk) if last_word(source) in ("range", "enumerate")}
-    indices = element.slice.elts if isinstance(element.slice, ast.Tuple) else [element.slice]
-    return bool(dotted(element.value)) and any(dotted(it) in counters - {""} for it in indices)
+    is_counted = any(dotted(it) in _counters(walk) for it in _indices(element))
+    return is_counted and bool(dotted(element.value))
 
 
 def _host_form(
@@ -107,13 +106,15 @@ def _host_form(
     return None
 
 
-def _to_host(script: Script, tensor: ast.expr, framework: str, *, is_flat: bool) -> str:
+def _to_host(
+    script: Script, tensor: ast.expr, framework: str, *, is_flat: bool, part: str = ""
+) -> str:
     """A column of shape (n, 1) gives single numbers too, where its list would hold lists."""
     is_vector = last_word(resolved(script, tensor)) in _VECTORS
     flatten = ".flatten()" if is_flat and not is_vector else ""
     method = _TO_HOST[framework]
     suffix = flatten + method if method == ".tolist()" else method + flatten
-    return layout.operand(script, tensor) + suffix
+    return layout.operand(script, tensor) + part + suffix
 
 
 def _walk_a_list(
@@ -157,8 +158,8 @@ def _index_a_list(script: Script, walk: _Walk, element: ast.Subscript, framework
     form = _host_form(script, element, framework)
     if form is None:
         raise Declined("the element is worked on before it is read")
-    indices = _indices(element)
-    require(indices, "the index is not a plain position")
+    pattern = _pattern(script, element)
+    require(pattern, "the loop reads only a part of it")
     require(is_steady(script, place, walk), "the loop changes it")
     require(root_name(tensor) not in comprehension_names(script, element), "the loop changes it")
     statement = script.statement(walk)
@@ -173,27 +174,44 @@ def _index_a_list(script: Script, walk: _Walk, element: ast.Subscript, framework
     _require_present(script, statement, place)
 
     name = fresh_name(script, f"{last_word(tensor).strip('_')}_values", element)
-    host = _to_host(script, tensor, framework, is_flat=form[2] == "number" and len(indices) == 1)
+    is_flat = form[2] == "number" and pattern.count(":") == 1
+    # Only the column that is read: the whole may be far bigger.
+    part = "" if set(pattern) == {":"} else f"[{', '.join(pattern)}]"
+    host = _to_host(script, tensor, framework, is_flat=is_flat, part=part)
     edits: list[Edit] = [layout.before(script, statement, f"{name} = {host}")]
     for use in loads(walk, place):
         other = script.parent(use)
-        if isinstance(other, ast.Subscript) and len(_indices(other)) == len(indices):
+        if isinstance(other, ast.Subscript) and _pattern(script, other) == pattern:
             read = _host_form(script, other, framework)
-            if other.value is use and read and read[2] == form[2] and _is_counted(other, walk):
-                code = name + "".join(f"[{script.code(it)}]" for it in _indices(other))
-                edits.append(
-                    layout.replace(script, read[0], f"{read[1]}({code})" if read[1] else code)
-                )
+            if other.value is use and read and read[2] == form[2]:
+                code = name + "".join(f"[{dotted(it)}]" for it in _indices(other) if dotted(it))
+                text = f"{read[1]}({code})" if read[1] else code
+                edits.append(layout.replace(script, read[0], text))
     return Rewrite("unsafe", _DESCRIPTION, edits)
 
 
 def _indices(element: ast.Subscript) -> list[ast.expr]:
-    indices = element.slice.elts if isinstance(element.slice, ast.Tuple) else [element.slice]
-    are_plain = all(
-        isinstance(it, ast.Name) or (isinstance(it, ast.Constant) and type(it.value) is int)
-        for it in indices
-    )
-    return indices if are_plain else []
+    return element.slice.elts if isinstance(element.slice, ast.Tuple) else [element.slice]
+
+
+def _counters(walk: _Walk) -> set[str]:
+    walked = _walked(walk)
+    return {name for name, source in walked if name and last_word(source) in ("range", "enumerate")}
+
+
+def _pattern(script: Script, element: ast.Subscript) -> list[str]:
+    """`:` for each axis that a loop counts along, and the number for a fixed one; else empty."""
+    walks = (it for it in script.ancestors(element) if isinstance(it, _Walk))
+    counters = set().union(*map(_counters, walks))
+    pattern = []
+    for index in _indices(element):
+        if dotted(index) in counters:
+            pattern.append(":")
+        elif isinstance(index, ast.Constant) and type(index.value) is int:
+            pattern.append(script.code(index))
+        else:
+            return []
+    return pattern
 
 
 def _require_present(script: Script, statement: ast.stmt, place: str) -> None:

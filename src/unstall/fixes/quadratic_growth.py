@@ -316,12 +316,15 @@ def _chain_lists(script: Script, call: ast.Call) -> Rewrite:
     lists = call.args[0]
     itertools, imports = spell(script, "itertools", call)
     require(not any(bindings(it, "list") for it in (script.tree, script.scope(call))), "no `list`")
-    code = script.code(lists)
-    code = code[1:-1] if isinstance(lists, ast.GeneratorExp) else code
-    edit = layout.replace(script, call, f"list({itertools}.chain.from_iterable({code}))")
+    last = call.keywords[0] if call.keywords else start
+    edits = [
+        layout.replace(script, call.func, f"list({itertools}.chain.from_iterable"),
+        layout.remove_element(script, last, call.args),
+        Edit(script.end(call), script.end(call), ")"),
+    ]
     # Adding an array to a list is arithmetic, not joining.
     element = lists.elt if isinstance(lists, ast.ListComp | ast.GeneratorExp) else None
     are_lists = isinstance(element, ast.List | ast.ListComp) or (
         isinstance(element, ast.Call) and last_word(element) in ("list", "split", "tolist")
     )
-    return Rewrite("safe" if are_lists else "unsafe", "chain the lists", [*imports, edit])
+    return Rewrite("safe" if are_lists else "unsafe", "chain the lists", [*imports, *edits])

@@ -118,7 +118,12 @@ def _use_of(script: Script, read: Read, framework: str) -> _Use:
         inner = outer
     others = [it for it in calls_in(term) if not script.holds(read.whole, it)]
     require(
-        not any(last_word(it) in ("item", "asscalar", "numpy") for it in others),
+        not any(last_word(it) in ("item", "asscalar", "numpy") for it in others)
+        and not any(
+            dotted(it.func) in ("int", "float") and any(calls_in(it.args[0]))
+            for it in others
+            if it.args
+        ),
         "the statement has another read",
     )
     return _Use(read, framework, statement, target, term, number)
@@ -159,13 +164,18 @@ def _on_device(script: Script, use: _Use, kind: str) -> Edit:
     """Half precision would soon stop a running sum from growing, so the terms are widened."""
     code = layout.operand(script, use.read.tensor)
     if kind == "float" and use.framework == "torch":
-        # Apple's GPUs have no double precision.
-        code += ".detach().float()" if re.search(r"\bmps\b", script.text) else ".detach().double()"
+        code += ".detach().float()" if _may_lack_doubles(script) else ".detach().double()"
     elif kind == "float" and use.framework == "paddle":
         code += f".detach().astype({layout.quoted(script, 'float64')})"
     elif kind == "float":
         code += ".astype(float)"
     return layout.replace(script, use.read.whole, code)
+
+
+def _may_lack_doubles(script: Script) -> bool:
+    """Apple's GPUs have none, and a file that is handed its device may be handed one of those."""
+    is_chosen_elsewhere = "device" in script.text and "cuda" not in script.text
+    return is_chosen_elsewhere or bool(re.search(r"\bmps\b", script.text))
 
 
 def _read_where_used(
