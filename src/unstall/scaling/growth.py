@@ -41,7 +41,7 @@ class Gauge:
 # Data that leaves the processor's caches makes even a sort look steeper than it is.
 SECONDS = Gauge(resolution=0.04, least_growth=0.1, least_noise=0.03, slack=0.25, is_exact=False)
 # Allocators round up, by as much as a factor of two.
-MEMORY = Gauge(_MIB, least_growth=32 * _MIB, least_noise=0.005, slack=0.45, is_exact=True)
+MEMORY = Gauge(_MIB, least_growth=32 * _MIB, least_noise=0.002, slack=0.45, is_exact=True)
 BYTES = Gauge(1, least_growth=16 * _KIB, least_noise=0.002, slack=0.15, is_exact=True)
 
 

@@ -30,7 +30,9 @@ class Candidate:
 
     @property
     def seconds_at_stake(self) -> float | None:
-        seconds = [self.measured.get(it, Measured()).seconds for it in self.findings]
+        """None where the probe cannot put a time on the finding."""
+        figures = [self.measured.get(it, Measured()) for it in self.findings]
+        seconds = [0.0 if it.share == 0 else it.seconds for it in figures]
         return None if None in seconds else sum(filter(None, seconds))
 
     @property

@@ -15,10 +15,15 @@ from itertools import pairwise
 from unstall.verifying.tokens import Line, Shape, agree, is_whole
 
 _RESULT_LABEL = re.compile(
-    r"loss|acc|err|score|ppl|perplexity|reward|auc|f1|bleu|mse|mae|wer|precision|recall|result",
+    r"loss|accura|score|perplexity|reward|precision|recall|result"
+    r"|(?<![a-z])(?:acc|err|errors?|ppl|auc|f1|bleu|r?mse|mae|wer)(?![a-z])",
     re.IGNORECASE,
 )
-_COUNTER_LABEL = re.compile(r"(?:epoch|step|iter|iteration|batch|fold|rank|seed)", re.IGNORECASE)
+_COUNTER_LABEL = re.compile(r"(?:epoch|step|iter|iteration|batch|fold|rank)s?", re.IGNORECASE)
+_SETTING_LABEL = re.compile(
+    r"lr|learning_rate|batch_size|seed|momentum|dropout|weight_decay|param(?:eter)?s|num_\w+",
+    re.IGNORECASE,
+)
 _LONGEST_QUOTE = 80
 
 _Tables = dict[Shape, list[Line]]
@@ -43,7 +48,9 @@ class Column:
 
     @property
     def could_be_result(self) -> bool:
-        """A counter says nothing about what the program computed."""
+        """A counter or an echoed setting says nothing about what the program computed."""
+        if _SETTING_LABEL.fullmatch(self.label):
+            return False
         if any(line.shape[self.position] is not None for line in self.lines):
             return False
         values = [line.tokens[self.position] for line in self.lines]

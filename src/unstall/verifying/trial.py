@@ -42,7 +42,7 @@ def planned_runs(fixes: int, most_rounds: int) -> tuple[int, int]:
     """The fewest and the most, if every fix is reached and keeps the results."""
     variants = 2 if fixes == 1 else fixes + 2
     fixed = 3 + variants
-    confirming = 0 if fixes == 1 else 2 * FEWEST_ROUNDS
+    confirming = 0 if fixes == 1 else 1 + 2 * FEWEST_ROUNDS
     return fixed + FEWEST_ROUNDS * variants, fixed + most_rounds * variants + confirming
 
 
@@ -224,7 +224,7 @@ class Trial:
                     "was needed for that; try them one at a time with --select"
                 )
             return
-        if not self._times[kept]:
+        if self._problem_with(kept) is None and not self._times[kept]:
             for _ in range(FEWEST_ROUNDS):
                 self._run_round([UNCHANGED, kept], reserve=0.0)
         if problem := self._problem_with(kept):

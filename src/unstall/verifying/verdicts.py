@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from statistics import fmean, median, variance
+from statistics import fmean, variance
 
 from unstall.finding import Verdict
 from unstall.runs.confidence import t_for
@@ -21,7 +21,7 @@ _SUSPICIOUSLY_SLOW = 0.75
 
 @dataclass(frozen=True, slots=True)
 class Gain:
-    """How many times as fast, with its interval, and the median seconds behind it."""
+    """How many times as fast, with its interval, and the geometric means of the seconds."""
 
     ratio: float
     low: float
@@ -41,7 +41,7 @@ def gain_of(before: Sequence[float], after: Sequence[float]) -> Gain | None:
     error = math.sqrt((variance(old) + variance(new)) / rounds)
     reach = t_for(CONFIDENCE, 2 * rounds - 2) * error
     ratio, low, high = (math.exp(it) for it in (centre, centre - reach, centre + reach))
-    return Gain(ratio, low, high, median(before), median(after), rounds)
+    return Gain(ratio, low, high, math.exp(fmean(old)), math.exp(fmean(new)), rounds)
 
 
 def verdict_of(

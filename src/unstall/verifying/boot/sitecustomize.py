@@ -18,7 +18,7 @@ def _lead_into_copy(root: str, copy: str, shared: "list[str]") -> None:
 
     def redirect(finder: object) -> None:
         find_spec = getattr(finder, "find_spec", None)
-        if find_spec is None:
+        if find_spec is None or not hasattr(finder, "__dict__"):
             return
 
         def find_in_copy(*args: object, **kwargs: object) -> object:
