@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import random
 import shutil
 import statistics
 import subprocess
@@ -104,22 +105,33 @@ def beside_torchfix(package, rounds):
 
 
 def after_an_edit(package, rounds):
+    """The time depends on how much of the project reads the edited file, so several are tried."""
     with tempfile.TemporaryDirectory() as scratch:
         copy = Path(shutil.copytree(package, Path(scratch, "copy")))
         cold = measure(CHECK, copy)
+        files, rng = sorted(copy.rglob("*.py")), random.Random(0)
 
-        def edit_and_check():
-            with (copy / "transformers" / "trainer.py").open("a") as file:
-                file.write("edited = True\n")
+        def edit_and_check(path):
+            with path.open("a") as file:
+                file.write(f"\n\ndef added_{rng.randrange(10**9)}(x):\n    return x.sum().item()\n")
             return measure(CHECK, copy)
 
+        def typical_edit():
+            # Drawn by size, since an edit is as likely to land on any one line as on another.
+            drawn = rng.choices(files, [path.stat().st_size for path in files], k=5)
+            return statistics.median_low(map(edit_and_check, drawn))
+
         costs = interleave(
-            rounds, unstall=edit_and_check, pyflakes=lambda: measure([*PYFLAKES, "."], copy)
+            rounds,
+            typical=typical_edit,
+            central=lambda: edit_and_check(copy / "transformers" / "modeling_utils.py"),
+            pyflakes=lambda: measure([*PYFLAKES, "."], copy),
         )
     show(costs)
-    ratio = costs["unstall"].wall / costs["pyflakes"].wall
-    yield mark("time after one edit / pyflakes'", ratio, at_most=0.1)
-    yield mark("peak MB", max(cold.megabytes, costs["unstall"].megabytes), at_most=1000)
+    for edit in ("typical", "central"):
+        ratio = costs[edit].wall / costs["pyflakes"].wall
+        yield mark(f"time after editing a {edit} file / pyflakes'", ratio, at_most=0.1)
+    yield mark("peak MB", max(cold.megabytes, costs["central"].megabytes), at_most=1000)
 
 
 def ten_times_the_code(package, rounds):

@@ -1,14 +1,16 @@
 import json
+import random
 
 import pytest
 from markdown_cases import check_files
 
-from unstall.analysis import loading
+from unstall.analysis import index, loading
 from unstall.declarations import Declarations
 from unstall.engine import analyse
-from unstall.rules import cache_flush_in_loop
+from unstall.rules import cache_flush_in_loop, scheduling
 
 HELPER = "import gc\ndef tidy():\n    gc.collect()\n"
+JOIN = "import numpy\nfor batch in batches:\n    rows = numpy.append(rows, batch)\n"
 TRAINER = "from helper import tidy\nfor batch in batches:\n    tidy()\n    tidy()\n"
 
 
@@ -160,6 +162,48 @@ class TestCache:
     def test_a_cache_that_cannot_be_written_is_no_error(self, tmp_path):
         (tmp_path / "cache").write_text("a file, where the folder should be")
         assert self.check(tmp_path).findings
+
+
+class TestSlices:
+    """A big project is analysed, and its results are cached, one group of folders at a time."""
+
+    @pytest.fixture(autouse=True)
+    def small_slices(self, monkeypatch):
+        monkeypatch.setattr(index, "_FILES_PER_SLICE", 2)
+
+    def files(self, **changes):
+        others = {f"folder{n}/other.py": "x = 1\n" for n in range(14)}
+        return {"helper.py": HELPER, "jobs/train.py": TRAINER, **others, **changes}
+
+    def test_an_unchanged_project_is_not_analysed_again(self, tmp_path, monkeypatch):
+        files = self.files(**{"join.py": JOIN})
+        cold = check_files(tmp_path, files, cache_dir=tmp_path / "cache")
+        monkeypatch.setattr(scheduling, "run", None)
+        warm = check_files(tmp_path, files, cache_dir=tmp_path / "cache")
+        assert warm == cold == check_files(tmp_path, files, cache_dir=tmp_path / "cache", jobs=2)
+        assert [f._facts for f in warm.findings] == [{"join": "numpy.append"}, {}]
+
+    def test_forked_slices_give_the_same_report(self, tmp_path):
+        assert check_files(tmp_path, self.files(), jobs=3) == check_files(tmp_path, self.files())
+
+    def test_random_edits_never_meet_a_stale_result(self, tmp_path):
+        versions = [
+            "x = 1\n",
+            TRAINER,
+            "from helper import tidy as clean\n",
+            "from folder0.other import clean\nfor batch in batches:\n    clean()\n",
+            TRAINER.replace("tidy()\n", "tidy()  # unstall: ignore\n"),
+            JOIN,
+        ]
+        rng, files, seen = random.Random(0), self.files(), set()
+        for _ in range(60):
+            files[rng.choice(["jobs/train.py", *(f"folder{n}/other.py" for n in range(3))])] = (
+                rng.choice(versions)
+            )
+            cached = check_files(tmp_path, files, cache_dir=tmp_path / "cache")
+            assert cached == check_files(tmp_path, files)
+            seen.add(cached.findings)
+        assert len(seen) > 10
 
 
 def test_several_jobs_give_the_same_report(tmp_path, monkeypatch):

@@ -1,4 +1,4 @@
-"""Lowered files on disk: one entry per path, valid for one content.
+"""Entries on disk, one for each name, each valid for one key: a file's content, for instance.
 
 The cache is only ever a shortcut. An entry that is damaged, stale or unwritable is ignored.
 """
@@ -17,11 +17,11 @@ _DIGEST_SIZE = 16
 
 
 def _producer() -> bytes:
-    """Identifies the code that reads and lowers, so that no edit to it meets a stale entry."""
+    """Identifies the code that makes the entries, so that no edit to it meets a stale entry."""
     package = Path(__file__).parents[1]
-    sources = [package / "analysis" / "ir.py"]
-    for folder in (package / "analysis" / "lowering", package / "source"):
-        sources += sorted(folder.rglob("*.py"))
+    sources = [package / "finding.py"]
+    for folder in ("analysis", "frameworks", "rules", "source"):
+        sources += sorted((package / folder).rglob("*.py"))
     digest = hashlib.blake2b(str(sys.version_info[:2]).encode())
     for source in sources:
         digest.update(source.read_bytes())

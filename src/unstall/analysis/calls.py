@@ -115,6 +115,18 @@ class Calls:
             if not found.isdisjoint(traits) and Trait.CHEAP not in found:
                 yield call
 
+    def compilations(self) -> Iterator[Op]:
+        """The calls that compile a function, and the definitions that a decorator compiles."""
+        for call in self.having(Trait.COMPILES):
+            if all(user.kind != Is.CLOSURE for user in call.users):
+                yield call
+        program, values = self._analysis.program, self._analysis.values
+        for function in program.mentioning(
+            *program.spellings(self._facts.spellings([Trait.COMPILES]))
+        ):
+            definitions = (op for op in function.of_kind(Is.CLOSURE) if op.args)
+            yield from (op for op in definitions if values.of(op).compiled_by)
+
     def targets(self, call: Op) -> tuple[Function, ...]:
         """The project's functions that a call can run."""
         callee, members = self.callee(call), self._analysis.members

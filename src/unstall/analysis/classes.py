@@ -57,8 +57,9 @@ class Classes:
         if cls not in self._subclasses:
             found = [cls]
             for parent in found:
-                candidates = self._analysis.program.classes_with_base_spelled(parent.name)
-                if len(found) > _MOST_SUBCLASSES or len(candidates) > 4 * _MOST_SUBCLASSES:
+                program = self._analysis.program
+                candidates = program.classes_with_base_spelled(parent.name, _MOST_SUBCLASSES)
+                if candidates is None or len(found) > _MOST_SUBCLASSES:
                     found = [cls]
                     break
                 found += [c for c in candidates if c not in found and parent in self.lineage(c)]

@@ -52,14 +52,14 @@ class Gradients:
         return any(r.kind == In.WITH and r.subject == call.index for r in call.function.regions)
 
     def _may_disable(self, manager: Op) -> bool:
-        calls, program = self._analysis.calls, self._analysis.program
+        calls = self._analysis.calls
         for origin in [manager, *self._analysis.flow.origins(manager)]:
             if origin.kind != Is.CALL:
                 continue
             if Trait.DISABLES_GRAD in calls.traits(origin) or not calls.name(origin):
                 return True
-            wrappers = program.mentioning("no_grad", "inference_mode", "set_grad_enabled")
-            if any(target in wrappers for target in calls.targets(origin)):
+            switches = self._analysis.facts.spellings([Trait.DISABLES_GRAD])
+            if any(target.mentions(*switches) for target in calls.targets(origin)):
                 return True
         return False
 

@@ -13,9 +13,9 @@ from unstall.analysis.gradients import Gradients
 from unstall.analysis.guards import Guards
 from unstall.analysis.heat import Heat
 from unstall.analysis.imports import Imports
+from unstall.analysis.index import Program
 from unstall.analysis.loops import Loops
 from unstall.analysis.members import Members
-from unstall.analysis.program import Program
 from unstall.analysis.reads import Reads
 from unstall.analysis.references import References
 from unstall.analysis.results import Results
@@ -52,3 +52,11 @@ class Analysis:
         self.bulk = Bulk(self)
         self.gradients = Gradients(self)
         self.reads = Reads(self)
+
+    def release(self) -> None:
+        """Free all that was worked out, without waiting for the garbage collector."""
+        for module in self.program.index.modules:
+            module.forget()
+        for part in vars(self).values():
+            if part is not self.facts:
+                vars(part).clear()

@@ -5,6 +5,7 @@ from __future__ import annotations
 import builtins
 import sys
 from collections import defaultdict
+from collections.abc import Iterator
 from itertools import takewhile
 from typing import TYPE_CHECKING
 
@@ -20,6 +21,14 @@ def _parent(location: str) -> str:
     return location.rpartition("/")[0]
 
 
+def _ancestors(location: str) -> Iterator[str]:
+    """The location itself, and each folder above it."""
+    yield location
+    while location:
+        location = _parent(location)
+        yield location
+
+
 def _child(location: str, name: str) -> str:
     return f"{location}/{name}" if location else name
 
@@ -28,15 +37,15 @@ class Imports:
     def __init__(self, analysis: Analysis) -> None:
         self._analysis = analysis
         self._facts = analysis.facts
-        program = analysis.program
-        self._packages = program.packages
-        self._modules = {m.location: m for m in program.modules if m.path.suffix != ".ipynb"}
+        index = analysis.program.index
+        self._packages = index.packages
+        self._modules = {m.location: m for m in index.modules if m.path.suffix != ".ipynb"}
         self._folders: set[str] = set()
         self._top_level: defaultdict[str, list[str]] = defaultdict(list)
         for location, module in self._modules.items():
             if "." not in module.name:
                 self._top_level[module.name].append(location)
-            while location := _parent(location):
+            while (location := _parent(location)) and location not in self._folders:
                 self._folders.add(location)
         self._roots: dict[tuple[str, str], str | None] = {}
         self._stars: dict[Module, list[Op]] = {}
@@ -132,10 +141,23 @@ class Imports:
         ]
 
     def _through_stars(self, module: Module, name: str) -> list[Op]:
-        for star in reversed(self._star_imports(module)):
-            source = self._analysis.values.of(star)
-            other = self._modules.get(source.name) if source.kind == Kind.MODULE else None
-            if other and (definitions := self.global_definitions(other, name)):
+        stars = self._star_imports(module)
+        program = self._analysis.program
+        binders = program.modules_mentioning(Mark.BOUND + name) if stars else []
+        if not binders:
+            return []
+        sources = (self._analysis.values.of(star) for star in reversed(stars))
+        others = [
+            other
+            for source in sources
+            if source.kind == Kind.MODULE and (other := self._modules.get(source.name))
+        ]
+        # A big package stars hundreds of others: look first in those that hold a definition.
+        holding = {folder for binder in binders for folder in _ancestors(binder.location)}
+        passing_on = set(program.modules_mentioning(Mark.STAR_IMPORT))
+        for other in sorted(others, key=lambda other: other.location not in holding):
+            is_possible = other.location in holding or other in passing_on
+            if is_possible and (definitions := self.global_definitions(other, name)):
                 return definitions
         return []
 
@@ -169,9 +191,7 @@ class Imports:
         if name in self._facts.roots:
             named = [location for location in named if location in self._packages]
             return self._nearest(named, importer)
-        folders = [importer.directory]
-        while folders[-1]:
-            folders.append(_parent(folders[-1]))
+        folders = list(_ancestors(importer.directory))
         # A package's own folder is on the path only in Python 2, or for a script inside it.
         folders.sort(key=lambda folder: folder in self._packages)
         candidates = [_child(folder, name) for folder in folders]

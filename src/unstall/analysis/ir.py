@@ -93,13 +93,15 @@ class Mark:
     COMPREHENSION: Final = "<comprehension>"
     MASK: Final = "<mask>"
     MEMBERSHIP: Final = "<in>"
-    ACCUMULATION: Final = "<+=>"
+    COUNTER: Final = "<+=>"  # on an attribute
     STORE: Final = "="  # in front of the attribute or global that is stored
+    STAR_IMPORT: Final = "<*>"
+    BOUND: Final = "@"  # in front of a name that the top level defines
     HINTED: Final = ":"  # in front of the last name in a parameter's type hint
     TESTED: Final = "?"  # in front of a function whose result is tested for truth
 
 
-class Op(Struct, array_like=True, omit_defaults=True, eq=False):
+class Op(Struct, array_like=True, omit_defaults=True, eq=False, gc=False):
     """One operation. Positions are those of `ast`."""
 
     kind: int
@@ -249,3 +251,5 @@ class LoweredFile(Struct, array_like=True, gc=False):
     line_count: int
     broken_lines: list[int]
     """Where statements were left out for a syntax error."""
+    digest: bytes = b""
+    """Of the file's content, where the cache is in use."""

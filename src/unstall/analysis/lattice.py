@@ -39,7 +39,7 @@ class Kind:
     NO_EVIDENCE: Final = (UNKNOWN, NONE)
 
 
-class Value(Struct, frozen=True):
+class Value(Struct, frozen=True, gc=False):
     kind: str
     name: str = ""
     functions: tuple[Function, ...] = ()

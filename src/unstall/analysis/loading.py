@@ -36,11 +36,10 @@ class _Task(NamedTuple):
 def load(
     files: Sequence[Path],
     contents: Mapping[Path, bytes],
-    cache_dir: Path | None,
+    cache: Cache | None,
     jobs: int | None,
     progress: Callable[[int, int], None] | None,
 ) -> dict[Path, LoweredFile | Failure]:
-    cache = Cache(cache_dir) if cache_dir else None
     results: dict[Path, LoweredFile | Failure] = {}
     tasks = []
     for path in files:
@@ -52,7 +51,7 @@ def load(
         if cache and (cached := _from_cache(cache, path, content)):
             results[path] = cached
         else:
-            tasks.append(_Task(path, content, None if path in contents else cache))
+            tasks.append(_Task(path, content, cache))
     if cache and tasks:
         cache.prepare()
     for task, result in zip(tasks, _lower_all(tasks, jobs), strict=True):
@@ -72,7 +71,7 @@ def _from_cache(cache: Cache, path: Path, content: bytes) -> LoweredFile | None:
 
 def _lower_all(tasks: list[_Task], jobs: int | None) -> Iterator[bytes | Failure]:
     size = sum(len(task.content) for task in tasks)
-    workers = min(jobs or _available_cores(), len(tasks), size // _BYTES_WORTH_A_WORKER)
+    workers = min(jobs or available_cores(), len(tasks), size // _BYTES_WORTH_A_WORKER)
     done = 0
     if workers > 1:
         from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
@@ -88,7 +87,7 @@ def _lower_all(tasks: list[_Task], jobs: int | None) -> Iterator[bytes | Failure
     yield from map(_lower_one, tasks[done:])
 
 
-def _available_cores() -> int:
+def available_cores() -> int:
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
@@ -104,7 +103,9 @@ def _lower_one(task: _Task) -> bytes | Failure:
 
     try:
         source = decode(task.path.name, task.content)
-        payload = msgspec.msgpack.encode(lower(source))
+        lowered = lower(source)
+        lowered.digest = task.cache.key(task.content) if task.cache else b""
+        payload = msgspec.msgpack.encode(lowered)
     except Unreadable as error:
         return Failure(str(error))
     except RecursionError:
@@ -112,5 +113,5 @@ def _lower_one(task: _Task) -> bytes | Failure:
     except Exception as error:
         return Failure(f"internal error: {error!r}", is_internal=True)
     if task.cache:
-        task.cache.store(str(task.path), task.cache.key(task.content), payload)
+        task.cache.store(str(task.path), lowered.digest, payload)
     return payload

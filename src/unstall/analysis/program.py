@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 
@@ -34,6 +34,13 @@ class Function:
             op.index = index
             op.function = self
         return body
+
+    def release(self) -> None:
+        """Break the cycles by hand: operations are too many for the garbage collector to track."""
+        if "body" in vars(self):
+            for op in self.body.ops:
+                op.value = None
+        vars(self).clear()
 
     @cached_property
     def ops(self) -> list[Op]:
@@ -91,6 +98,11 @@ class Function:
     @cached_property
     def loops(self) -> list[Region]:
         return [region for region in self.regions if region.kind in In.LOOPS]
+
+    def mentions(self, *names: str) -> bool:
+        """Whether it uses any of these names or marks. Its body is not decoded for this."""
+        table = self.module.lowered.mentions
+        return any(self.number in table.get(name, ()) for name in names)
 
     def of_kind(self, kind: int) -> list[Op]:
         return [op for op in self.ops if op.kind == kind]
@@ -174,6 +186,17 @@ class Module:
         self._functions: dict[int, Function] = {}
         self._classes: dict[int, Class] = {}
 
+    @property
+    def was_read(self) -> bool:
+        """Whether the analysis has looked at any of its code since `forget`."""
+        return bool(self._functions or self._classes)
+
+    def forget(self) -> None:
+        """Drop the decoded bodies, and with them all that was worked out about them."""
+        for function in self._functions.values():
+            function.release()
+        self._functions, self._classes = {}, {}
+
     def function(self, number: int) -> Function:
         if number not in self._functions:
             self._functions[number] = Function(self, number)
@@ -206,123 +229,3 @@ class Module:
             or not _TEST_FOLDERS.isdisjoint(self.directory.split("/"))
             or (is_named_so and (has_runner or (has_cases and not is_script)))
         )
-
-
-class Program:
-    def __init__(self, root: Path, files: Mapping[Path, LoweredFile]) -> None:
-        self.root = root
-        relative = {path: _relative(path, root) for path in sorted(files)}
-        self.packages = {
-            name.rpartition("/")[0] for path, name in relative.items() if path.stem == "__init__"
-        }
-        self.modules = [self._module(path, name, files[path]) for path, name in relative.items()]
-
-    def _module(self, path: Path, relative: str, lowered: LoweredFile) -> Module:
-        directory = relative.rpartition("/")[0]
-        is_package = path.stem == "__init__"
-        location = directory if is_package else f"{directory}/{path.stem}".lstrip("/")
-        parts = [] if is_package else [path.stem]
-        while directory in self.packages:
-            parent, _, last = directory.rpartition("/")
-            parts.append(last or self.root.name)
-            if not directory:
-                break
-            directory = parent
-        return Module(path, location, ".".join(reversed(parts)), lowered)
-
-    @cached_property
-    def imported_roots(self) -> frozenset[str]:
-        """The top-level packages that any file imports, or is part of."""
-        return frozenset(
-            root
-            for module in self.modules
-            for root in (*module.lowered.imported_roots, module.name.partition(".")[0])
-        )
-
-    @cached_property
-    def _aliases(self) -> Mapping[str, list[str]]:
-        aliases = defaultdict(list)
-        for module in self.modules:
-            for original, new in module.lowered.aliases:
-                aliases[original].append(new)
-        return aliases
-
-    def spellings(self, names: Iterable[str]) -> list[str]:
-        """These names, and those that imports and assignments rename them to."""
-        found = dict.fromkeys(names)
-        for name in list(found):
-            found.update(dict.fromkeys(self._aliases.get(name, ())))
-        return list(found)
-
-    def modules_mentioning(self, name: str) -> list[Module]:
-        return self._mentioning.get(name, [])
-
-    @cached_property
-    def _mentioning(self) -> Mapping[str, list[Module]]:
-        modules = defaultdict(list)
-        for module in self.modules:
-            for name in module.lowered.mentions:
-                modules[name].append(module)
-        return modules
-
-    def modules_in(self, directory: str) -> list[Module]:
-        return self._by_directory.get(directory, [])
-
-    @cached_property
-    def _by_directory(self) -> Mapping[str, list[Module]]:
-        modules = defaultdict(list)
-        for module in self.modules:
-            modules[module.directory].append(module)
-        return modules
-
-    def mentioning(self, *names: str) -> list[Function]:
-        """The functions that use any of these names or marks. No body is decoded for this."""
-        return list(
-            dict.fromkeys(
-                function
-                for name in names
-                for module in self.modules_mentioning(name)
-                for function in module.mentioning(name)
-            )
-        )
-
-    def mentioning_both(self, names: Iterable[str], others: Iterable[str]) -> list[Function]:
-        """The functions that use one of `names` and one of `others`."""
-        wanted = list(others)
-        return [
-            function
-            for function in self.mentioning(*names)
-            if any(function.number in function.module.lowered.mentions.get(n, ()) for n in wanted)
-        ]
-
-    @cached_property
-    def _by_name(self) -> Mapping[str, list[tuple[Module, int]]]:
-        functions = defaultdict(list)
-        for module in self.modules:
-            for number, head in enumerate(module.lowered.functions):
-                functions[head.name].append((module, number))
-        return functions
-
-    def functions_named(self, name: str) -> list[Function]:
-        return [module.function(number) for module, number in self._by_name.get(name, ())]
-
-    @cached_property
-    def _by_base(self) -> Mapping[str, list[tuple[Module, int]]]:
-        classes = defaultdict(list)
-        for module in self.modules:
-            for number, head in enumerate(module.lowered.classes):
-                for spelling in head.base_spellings:
-                    classes[spelling].append((module, number))
-        return classes
-
-    def classes_with_base_spelled(self, name: str) -> list[Class]:
-        return [
-            module.cls(number)
-            for spelling in self.spellings([name])
-            for module, number in self._by_base.get(spelling, ())
-        ]
-
-
-def _relative(path: Path, root: Path) -> str:
-    text, prefix = path.as_posix(), root.as_posix().rstrip("/") + "/"
-    return text.removeprefix(prefix).lstrip("/")

@@ -22,6 +22,7 @@ _TESTED_RESULTS = ("any", "all", "sum", "max", "min", "mean", "norm", "isnan", "
 _PRINTERS = {"print", "format", "add_scalar"}
 _SAME_CONTENT = {"detach", "data", "cpu", "float", "double", "long", "int", "squeeze", "astype"}
 _TENSOR_HINTS = [Mark.HINTED + name for name in ("Tensor", "NDArray", "Array", "LongTensor")]
+_SETTINGS = ("args", "cfg", "config", "hparams")
 _LARGEST_WRAPPER = 80
 
 
@@ -130,7 +131,9 @@ class Reads:
     def _implicit(self) -> Iterator[Read]:
         program, facts = self._analysis.program, self._analysis.facts
         for call in self._analysis.calls.spelled(["float", "int", "bool"]):
-            is_conversion = len(call.args) == 2 and self._analysis.calls.name(call) in _CONVERSIONS
+            if len(call.args) != 2 or _is_setting(call.arg(1)):
+                continue
+            is_conversion = self._analysis.calls.name(call) in _CONVERSIONS
             if is_conversion and self._is_tensor(call.arg(1)):
                 yield Read(call, call.arg(1), f"`{call.arg(0).spelling}()`", True, True)
         stepping = [
@@ -177,7 +180,7 @@ class Reads:
 
     def _is_tensor(self, op: Op, *, strictly: bool = False) -> bool:
         """With no method to confirm it, the value has to be a tensor for certain."""
-        if op.kind in (Is.CONST, Is.FORMAT):
+        if op.kind in (Is.CONST, Is.FORMAT) or (op.kind == Is.COMPARE and _is_setting(op)):
             return False
         value = self._analysis.values.of(op)
         if value.kind != Kind.TENSOR:
@@ -206,6 +209,20 @@ class Reads:
             if argument := calls.passed(site, parameter):
                 outer = Read(site.op, argument, f"`{function.name}()`", read.is_scalar)
                 yield from self._through_wrappers(outer, depth - 1)
+
+
+def _is_setting(op: Op) -> bool:
+    """A quick test for numbers that come from sizes and settings, to spare tracing them back."""
+    if op.kind in (Is.BINARY, Is.COMPARE):
+        is_text = any(isinstance(part.name, str) and part.kind == Is.CONST for part in op.operands)
+        return is_text or all(map(_is_setting, op.operands))
+    if op.kind in (Is.INDEX, Is.UNPACK):
+        return op.arg(0).spelling == "shape"
+    if op.kind == Is.CALL:
+        return op.arg(0).spelling in ("len", "size", "dim", "numel")
+    if op.kind == Is.ATTR:
+        return op.name in ("ndim", "shape", "dtype") or op.arg(0).spelling in _SETTINGS
+    return op.kind == Is.CONST
 
 
 def peeled(op: Op) -> Op:

@@ -15,8 +15,9 @@ from unstall.frameworks.schema import Trait
 if TYPE_CHECKING:
     from unstall.analysis.hub import Analysis
 
-_COMMON_NAME = 40
-"""A name used in more files than this is searched for only near its definition."""
+_FEW_FILES = 10
+_MOST_FILES = 30
+_MANY_NEIGHBOURS = 150
 _MOST_STEPS = 300
 _CARRIERS = (
     *(Is.PHI, Is.CARRY, Is.BOOL, Is.HINT, Is.ENTER),
@@ -74,13 +75,20 @@ class References:
         program = self._analysis.program
         for spelling in program.spellings([name]):
             modules = program.modules_mentioning(spelling)
-            if len(modules) > _COMMON_NAME:
+            if self._is_common(spelling, len(modules)):
                 key = (spelling, near.module, owner)
                 if key not in self._nearby_modules:
                     self._nearby_modules[key] = self._nearby(spelling, near.module, owner)
                 modules = self._nearby_modules[key]
             for module in modules:
                 yield from self._loads(module, spelling)
+
+    def _is_common(self, name: str, files: int) -> bool:
+        """Then most of its uses mean something else, and reading them all would be slow."""
+        if files <= _FEW_FILES:
+            return False
+        definitions = self._analysis.program.count_definitions(name)
+        return files > _MOST_FILES or not 0 < definitions <= _FEW_FILES // 2
 
     def _nearby(self, name: str, home: Module, owner: Class | None) -> list[Module]:
         """Of the many files that use a name, those that are likely to mean this definition."""
@@ -90,10 +98,10 @@ class References:
             close += [cls.module for cls in self._analysis.classes.lineage(owner)]
         close += program.modules_in(home.directory)
         close += program.modules_mentioning(owner.name if owner else home.path.stem)
-        if not owner and len(program.functions_named(name)) == 1:
+        if not owner and program.count_definitions(name) == 1:
             close += program.modules_mentioning(name)  # every use means it, so a sample will do
         using = (module for module in dict.fromkeys(close) if name in module.lowered.mentions)
-        return list(islice(using, _COMMON_NAME))
+        return list(islice(using, _MOST_FILES if len(close) < _MANY_NEIGHBOURS else _FEW_FILES))
 
     def _loads(self, module: Module, name: str) -> list[Op]:
         key = (module, name)

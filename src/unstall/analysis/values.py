@@ -27,8 +27,8 @@ if TYPE_CHECKING:
     from unstall.analysis.hub import Analysis
 
 _DEEPEST = 300
-_DEEPEST_CALLERS = 4
-_MOST_CALLERS = 8
+_DEEPEST_CALLERS = 3
+_MOST_CALLERS = 5
 _IN_PROGRESS = Value(Kind.NONE, "in progress")
 _DISPLAYS = {Is.LIST: Kind.LIST, Is.TUPLE: Kind.TUPLE, Is.SET: Kind.SET, Is.DICT: Kind.DICT}
 _TENSOR_METHODS = {name for framework in FRAMEWORKS for name in framework.tensor_methods}

@@ -19,7 +19,7 @@ from unstall.frameworks import (
 )
 from unstall.frameworks.schema import Embeds, Framework, Hook, Trait
 
-FRAMEWORKS = tuple(
+FRAMEWORKS: tuple[Framework, ...] = tuple(
     module.FACTS
     for module in (python, numpy, pytorch, torch_ecosystem, tensorflow, keras, jax, mxnet, paddle)
 )

@@ -14,12 +14,7 @@ _CACHES_BY_CODE = "torch.compile"
 
 
 def candidates(code: Code) -> Iterable[Op]:
-    for call in code.calls.having(Trait.COMPILES, Trait.TRACES_CALLBACK):
-        if all(user.kind != Is.CLOSURE for user in call.users):
-            yield call
-    spellings = code.program.spellings(code.analysis.facts.spellings([Trait.COMPILES]))
-    for function in code.program.mentioning(*spellings):
-        yield from (op for op in function.of_kind(Is.CLOSURE) if code.value(op).compiled_by)
+    return [*code.calls.compilations(), *code.calls.having(Trait.TRACES_CALLBACK)]
 
 
 def judge(code: Code, op: Op) -> Hit | None:

@@ -28,20 +28,11 @@ def candidates(code: Code) -> Iterable[Op]:
     yield from code.calls.having(Trait.SUBMITS)
     for function in code.program.mentioning("SerializeToString"):
         yield from (call for call in function.calls if "_pb2." in code.calls.name(call))
-    for function in code.program.mentioning(
-        *code.program.spellings(facts.spellings([Trait.COMPILES]))
-    ):
-        for op in function.ops:
-            if op.kind in (Is.CLOSURE, Is.CALL) and (
-                op.kind == Is.CLOSURE or code.has(op, Trait.COMPILES)
-            ):
-                value = code.value(op)
-                if value.compiled_by and not code.analysis.values.decorator_name(
-                    value.compiled_by
-                ).startswith("torch"):
-                    yield from (
-                        load for target in value.functions for load in _outside_loads(code, target)
-                    )
+    for op in code.calls.compilations():
+        value = code.value(op)
+        name = code.analysis.values.decorator_name(value.compiled_by or op)
+        for target in () if name.startswith("torch") else value.functions:
+            yield from _outside_loads(code, target)
 
 
 def judge(code: Code, op: Op) -> Hit | None:

@@ -13,6 +13,8 @@ _SAVER = "tensorflow.train.Saver"
 
 
 def candidates(code: Code) -> Iterable[Op]:
+    if "tensorflow" not in code.program.imported_roots:
+        return
     yield from code.calls.having(Trait.ADDS_STATE_OP)
     running = dict.fromkeys(call.function for call in code.calls.having(Trait.RUNS_SESSION))
     helpers = [helper for function in running for helper in _called_in_loops(code, function, 2)]

@@ -5,8 +5,9 @@ from collections.abc import Iterable
 from unstall.analysis.feedback import Feedback
 from unstall.analysis.guards import expression
 from unstall.analysis.heat import Level, Route
-from unstall.analysis.ir import Is, Op
+from unstall.analysis.ir import Is, Mark, Op
 from unstall.analysis.lattice import Kind
+from unstall.analysis.program import Function
 from unstall.finding import Impact
 from unstall.frameworks.schema import Trait
 from unstall.rules.context import Code, Hit, every
@@ -14,10 +15,17 @@ from unstall.rules.context import Code, Hit, every
 
 def candidates(code: Code) -> Iterable[Op]:
     joins = code.analysis.facts.spellings([Trait.JOINS_SEQUENCE, Trait.JOINS_PAIR, Trait.REGROWS])
-    for call in code.calls.spelled([*joins, "sum"]):
-        # `items.append(x)` is everywhere, and unlike `np.append(items, x)` its result is dropped.
-        if call.users or call.method != "append":
-            yield call
+    for spelling in code.program.spellings(joins):
+        for function in filter(_can_accumulate, code.program.mentioning(spelling)):
+            # Unlike that of `np.append(items, x)`, the result of `items.append(x)` is dropped.
+            calls = function.calls_by_spelling.get(spelling, ())
+            yield from (call for call in calls if spelling != "append" or call.users)
+    yield from (call for call in code.calls.spelled(["sum"]) if len(call.args) == 3)
+
+
+def _can_accumulate(function: Function) -> bool:
+    """A forward pass joins many things, but carries none of them over without a loop."""
+    return function.name != "forward" or function.mentions(Mark.LOOP)
 
 
 def judge(code: Code, op: Op) -> Hit | None:
@@ -53,8 +61,9 @@ def _judge_join(code: Code, op: Op) -> Hit | None:
         if operands.count(operand) > 1:
             return None  # doubling
         growth = feedback.of(op, operand)
-        routes = [r for r in code.routes(op, Level.EPOCH) if growth and feedback.repeats(growth, r)]
-        if growth and routes:
+        if growth is None:
+            continue
+        if routes := [r for r in code.routes(op, Level.EPOCH) if feedback.repeats(growth, r)]:
             name = f"`{growth.name}`" if growth.name else "the result"
             return Hit(
                 op,

@@ -15,19 +15,22 @@ _GUARDS_ON_STATE = "torch.compile"
 
 
 def candidates(code: Code) -> Iterable[Op]:
-    spellings = code.program.spellings(code.analysis.facts.spellings([Trait.COMPILES]))
-    for function in code.program.mentioning(*spellings):
-        for op in function.ops:
-            if op.kind == Is.CLOSURE or (op.kind == Is.CALL and op.arg(0).spelling in spellings):
-                value = code.value(op)
-                for target in value.functions if value.compiled_by else ():
-                    sites = code.calls.callers(target)
-                    yield from (site.op for site in sites if code.calls.compiler_at(site))
+    for op in code.calls.compilations():
+        for target in code.value(op).functions:
+            sites = code.calls.callers(target)
+            yield from (site.op for site in sites if code.calls.compiler_at(site))
+    for function in code.program.mentioning(Mark.COUNTER):
+        if function.head.owner >= 0 and function.name in ("forward", "update"):
+            yield from (op for op in function.of_kind(Is.SET_ATTR) if op.arg(1).name == "+=")
 
-    if any(code.calls.name(call) == _GUARDS_ON_STATE for call in code.calls.spelled(["compile"])):
-        for function in code.program.mentioning(Mark.ACCUMULATION):
-            if function.head.owner >= 0 and function.name in ("forward", "update"):
-                yield from (op for op in function.of_kind(Is.SET_ATTR) if op.arg(1).name == "+=")
+
+def _compiles_modules(code: Code) -> bool:
+    return any(
+        code.calls.name(call) == _GUARDS_ON_STATE
+        for module in code.program.modules_mentioning("compile")
+        for function in module.mentioning("compile")
+        for call in function.calls_by_spelling.get("compile", ())
+    )
 
 
 def _judge_counter_in_module(code: Code, store: Op) -> Hit | None:
@@ -38,7 +41,7 @@ def _judge_counter_in_module(code: Code, store: Op) -> Hit | None:
         return None
     loads = (op for op in store.function.of_kind(Is.ATTR) if op.name == store.name)
     is_used = any(user.kind in (Is.CALL, Is.SLICE) for load in loads for user in load.users)
-    if not is_used or not (routes := code.routes(store)):
+    if not (is_used and _compiles_modules(code) and (routes := code.routes(store))):
         return None
     return Hit(
         store,

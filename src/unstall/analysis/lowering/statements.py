@@ -26,6 +26,7 @@ def lower(source: Source) -> LoweredFile:
     file = FileState()
     top = _Function(file)
     top.block(tree.body)
+    top.mentions.update(Mark.BOUND + name for name in top.variables)
     top.finish(FunctionHead("", 1, -1, -1, -1, 0, (), False, b""))
     return LoweredFile(
         functions=[file.functions[number] for number in range(file.function_count)],
@@ -142,8 +143,8 @@ class _Function(ControlFlow):
 
     def _augmented(self, node: ast.AugAssign) -> None:
         target, operator = node.target, OPERATORS[type(node.op)] + "="
-        if operator == "+=":
-            self.mentions.add(Mark.ACCUMULATION)
+        if operator == "+=" and isinstance(target, ast.Attribute):
+            self.mentions.add(Mark.COUNTER)
         old = self.value(target)
         new = self.emit(Is.BINARY, (old, self.value(node.value)), operator, node)
         if isinstance(target, ast.Attribute):
@@ -206,7 +207,9 @@ class _Function(ControlFlow):
             self.file.imported_roots.add(prefix.partition(".")[0])
         for alias in node.names:
             op = self.emit(Is.IMPORT, (), prefix + alias.name, node)
-            if alias.name != "*":
+            if alias.name == "*":
+                self.mentions.add(Mark.STAR_IMPORT)
+            else:
                 self.bind(alias.asname or alias.name, op, node)
                 self._alias(alias.name, alias.asname or alias.name)
 

@@ -1,0 +1,189 @@
+"""Finds code by name across a project, without decoding any body."""
+
+from __future__ import annotations
+
+import zlib
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property
+from pathlib import Path
+
+from unstall.analysis.ir import LoweredFile
+from unstall.analysis.program import Class, Function, Module
+
+Question = tuple[str, str]
+"""A table of the index, and a name in it."""
+
+_MENTIONS, _DEFINES, _EXTENDS, _RENAMES = "mentions", "defines", "extends", "renames"
+_NAMES_IN: dict[str, Callable[[LoweredFile], Iterable[str]]] = {
+    _MENTIONS: lambda file: file.mentions,
+    _DEFINES: lambda file: (head.name for head in file.functions),
+    _EXTENDS: lambda file: {name for head in file.classes for name in head.base_spellings},
+}
+_FILES_PER_SLICE = 200
+
+
+class Index:
+    """The project's modules, and tables from each name to those that have it."""
+
+    def __init__(self, root: Path, files: Mapping[Path, LoweredFile]) -> None:
+        self.root = root
+        relative = sorted((_relative(path, root), path) for path in files)
+        self.packages = {name.rpartition("/")[0] for name, p in relative if p.stem == "__init__"}
+        self.modules = [self._module(path, name, files[path]) for name, path in relative]
+        self._tables: dict[str, Mapping[str, list[Module]]] = {}
+        self._fingerprints: dict[Question, int] = {}
+
+    def _module(self, path: Path, relative: str, lowered: LoweredFile) -> Module:
+        directory = relative.rpartition("/")[0]
+        is_package = path.stem == "__init__"
+        location = directory if is_package else f"{directory}/{path.stem}".lstrip("/")
+        parts = [] if is_package else [path.stem]
+        while directory in self.packages:
+            parent, _, last = directory.rpartition("/")
+            parts.append(last or self.root.name)
+            if not directory:
+                break
+            directory = parent
+        return Module(path, location, ".".join(reversed(parts)), lowered)
+
+    def slices(self) -> list[list[Module]]:
+        """A big project's modules in groups of whole folders, which no edit to a file regroups."""
+        count = 2 ** max(0, (len(self.modules) // _FILES_PER_SLICE).bit_length() - 1)
+        groups: list[list[Module]] = [[] for _ in range(count)]
+        for module in self.modules:
+            groups[zlib.crc32(module.directory.encode(errors="replace")) % count].append(module)
+        return groups
+
+    def table(self, kind: str) -> Mapping[str, list[Module]]:
+        if kind not in self._tables:
+            table = defaultdict(list)
+            for module in self.modules:
+                for name in _NAMES_IN[kind](module.lowered):
+                    table[name].append(module)
+            self._tables[kind] = table
+        return self._tables[kind]
+
+    def prepare(self) -> None:
+        """Build every table now, so that processes forked later share them."""
+        for kind in _NAMES_IN:
+            self.table(kind)
+
+    def fingerprint(self, question: Question) -> int:
+        """Changes when the answer does, provided that the set of files is the same."""
+        if question not in self._fingerprints:
+            kind, name = question
+            if kind == _RENAMES:
+                found = zlib.crc32(" ".join(self.aliases.get(name, ())).encode())
+            else:
+                found = hash(tuple(map(self._numbers.__getitem__, self.table(kind).get(name, ()))))
+            self._fingerprints[question] = found
+        return self._fingerprints[question]
+
+    @cached_property
+    def _numbers(self) -> Mapping[Module, int]:
+        return {module: number for number, module in enumerate(self.modules)}
+
+    @cached_property
+    def aliases(self) -> Mapping[str, list[str]]:
+        aliases = defaultdict(list)
+        for module in self.modules:
+            for original, new in module.lowered.aliases:
+                aliases[original].append(new)
+        return aliases
+
+    @cached_property
+    def by_directory(self) -> Mapping[str, list[Module]]:
+        modules = defaultdict(list)
+        for module in self.modules:
+            modules[module.directory].append(module)
+        return modules
+
+    @cached_property
+    def imported_roots(self) -> frozenset[str]:
+        """The top-level packages that any file imports, or is part of."""
+        return frozenset(
+            root
+            for module in self.modules
+            for root in (*module.lowered.imported_roots, module.name.partition(".")[0])
+        )
+
+
+class Program:
+    """The project, seen from one slice: searches start in the slice, and lead anywhere.
+
+    It notes each question that reaches beyond the slice, so that the cache can tell whether an
+    edit elsewhere could have changed the outcome.
+    """
+
+    def __init__(self, index: Index, own: list[Module], known_roots: Iterable[str]) -> None:
+        self.index = index
+        self.imported_roots = index.imported_roots.intersection(known_roots)
+        self.questions: set[Question] = set()
+        self._own = set(own)
+
+    def owns(self, module: Module) -> bool:
+        return module in self._own
+
+    def spellings(self, names: Iterable[str]) -> list[str]:
+        """These names, and those that imports and assignments rename them to."""
+        found = dict.fromkeys(names)
+        for name in list(found):
+            self.questions.add((_RENAMES, name))
+            found.update(dict.fromkeys(self.index.aliases.get(name, ())))
+        return list(found)
+
+    def modules_mentioning(self, name: str) -> list[Module]:
+        return self._ask(_MENTIONS, name)
+
+    def modules_in(self, directory: str) -> list[Module]:
+        return self.index.by_directory.get(directory, [])
+
+    def count_definitions(self, name: str) -> int:
+        return len(self._ask(_DEFINES, name))
+
+    def classes_with_base_spelled(self, name: str, limit: int) -> list[Class] | None:
+        """None if more than `limit` files have one."""
+        spellings = self.spellings([name])
+        modules = dict.fromkeys(m for each in spellings for m in self._ask(_EXTENDS, each))
+        if len(modules) > limit:
+            return None
+        return [
+            module.cls(number)
+            for module in modules
+            for number, head in enumerate(module.lowered.classes)
+            if any(spelling in spellings for spelling in head.base_spellings)
+        ]
+
+    def mentioning(self, *names: str) -> list[Function]:
+        """The slice's functions that use any of these names or marks."""
+        found = (
+            f for name in names for m in self._own_with(_MENTIONS, name) for f in m.mentioning(name)
+        )
+        return list(dict.fromkeys(found))
+
+    def mentioning_both(self, names: Iterable[str], others: Iterable[str]) -> list[Function]:
+        """The slice's functions that use one of `names` and one of `others`."""
+        wanted = list(others)
+        return [function for function in self.mentioning(*names) if function.mentions(*wanted)]
+
+    def functions_named(self, name: str) -> list[Function]:
+        """In the slice."""
+        return [
+            module.function(number)
+            for module in dict.fromkeys(self._own_with(_DEFINES, name))
+            for number, head in enumerate(module.lowered.functions)
+            if head.name == name
+        ]
+
+    def _ask(self, kind: str, name: str) -> list[Module]:
+        self.questions.add((kind, name))
+        return self.index.table(kind).get(name, [])
+
+    def _own_with(self, kind: str, name: str) -> Iterable[Module]:
+        return filter(self._own.__contains__, self.index.table(kind).get(name, ()))
+
+
+def _relative(path: Path, root: Path) -> str:
+    text, prefix = path.as_posix(), root.as_posix().rstrip("/") + "/"
+    return text.removeprefix(prefix).lstrip("/")
