@@ -129,7 +129,7 @@ def measure_loop(python: str, rounds: int, folder: Path, with_loader: bool) -> N
         for number in range(rounds):
             for name in shuffler.sample(list(contenders), len(contenders)):
                 # It takes many seconds to digest each burst, and its cost needs no fine measure.
-                if name != "torch.profiler" or number < 20:
+                if name != "torch.profiler" or number < 8:
                     contenders[name].run_burst()
     finally:
         for contender in contenders.values():

@@ -94,6 +94,18 @@ CASES.declined(
 )
 CASES.declined("lists as items", EACH.format("print([word] in words)"), "cannot be hashed")
 
+CASES.about("linear-lookup", "from transformers import AutoTokenizer\n")
+CASES.declined(
+    "a vocabulary that grows",
+    """
+    tokenizer = AutoTokenizer.from_pretrained("tokenizer")
+    for word in open("words.txt"):
+        if word not in tokenizer.vocab:
+            tokenizer.add_tokens(word)
+    """,
+    "changes in the loop",
+)
+
 CASES.about("dense-before-sparse", "import scipy.sparse\n" + NUMPY)
 SHOW = "print(type(graph), graph.dtype, graph.nnz, graph.data.tolist(), graph.indices)\n"
 FILL = """

@@ -1,4 +1,4 @@
-"""The fixes of session-in-loop and graph-growth-in-loop, on TensorFlow 1."""
+"""The fixes of sessions, restores and graph growth, on TensorFlow 1."""
 
 from fix_cases import TF1, Cases
 
@@ -110,6 +110,36 @@ CASES.declined(
     "ops are made while",
 )
 
+CASES.about("model-load-in-loop", TF1 + GRAPH, "tf1_python")
+CASES.fixed(
+    "the same checkpoint restored",
+    """
+weight = tf.Variable(2.0, dtype=tf.float64)
+scaled, saver = result * weight, tf.train.Saver()
+batches = rng.rand(200, 3)
+with tf.Session() as session:
+    session.run(weight.initializer)
+    saver.save(session, "./model")
+    for step in range(200):
+        saver.restore(session, "./model")
+        print(session.run(scaled, {given: batches[step]}))
+""",
+    '    saver.restore(session, "./model")\n    for',
+)
+CASES.declined(
+    "imported into whichever graph is the default",
+    """
+def add_network(definition):
+    _ = tf.import_graph_def(definition)
+
+
+for batch in rng.rand(200, 3):
+    add_network(DEFINITION)
+    tf.Session().run(result, {given: batch})
+""",
+    "loads into a graph",
+)
+
 CASES.about("graph-growth-in-loop", TF1 + GRAPH, "tf1_python")
 LOOP = """
 counter = tf.Variable(0)
@@ -139,8 +169,23 @@ CASES.fixed(
     + "print(len(glob.glob('model-*.index')))\n",
     "saver = tf.train.Saver(max_to_keep=None)",
 )
+CASES.fixed(
+    "a changing value",
+    LOOP.format("session.run(counter.assign(step * 2))\n        print(session.run(counter))"),
+    "counter.load(step * 2, session)",
+)
+CASES.fixed(
+    "a changing value, through a name",
+    LOOP.format(
+        "update = tf.assign(counter, int(batch.sum()))\n        session.run(update)\n"
+        "        print(session.run(counter))"
+    ),
+    "counter.load(int(batch.sum()), session)",
+)
 CASES.declined(
-    "a changing value", LOOP.format("session.run(counter.assign(step))"), "made from what changes"
+    "a value that may be a tensor",
+    LOOP.format("session.run(counter.assign(SOURCES[step]))"),
+    "may be a tensor",
 )
 CASES.declined(
     "new variables need a new initializer",

@@ -41,7 +41,7 @@ CASES.fixed(
     training(
         "total = 0.0",
         f"{SUM}\n        if step % 50 == 49:\n            print(f'{{total}}', total / 50)\n"
-        "            total = 0.0",
+        "            total = seen = 0.0",
     ),
     "print(f'{float(total)}', float(total) / 50)",
 )

@@ -173,6 +173,19 @@ CASES.declined(
     "side effects",
 )
 
+CASES.about("compile-in-loop", "import mxnet as mx\n", "mxnet_python")
+CASES.fixed(
+    "hybridize",
+    """
+    network = mx.gluon.nn.Dense(2)
+    network.initialize(mx.init.One())
+    for batch in mx.nd.arange(600).reshape((200, 1, 3)):
+        network.hybridize()
+        print(network(batch))
+    """,
+    "network.hybridize()\nfor",
+)
+
 CASES.about("retrace", JAX + "import functools\n")
 STATIC = """
 @functools.partial(jax.jit, static_argnums=1)
@@ -203,6 +216,27 @@ for step, batch in enumerate(batches):
 CASES.fixed("cast", TRACED.format("batch * tf.cast(step, tf.float32)"), "step=tf.constant(step)")
 CASES.fixed("a counter meets floats", TRACED.format("batch * step"), "dtype=tf.float32")
 CASES.declined("indexes a list", TRACED.format("batch * RATES[step]"), "need a Python number")
+
+CASES.about("compile-in-loop", CASES[-1].header)
+CASES.fixed(
+    "tf.function of a local definition",
+    """
+    for batch in batches:
+        def total(x):
+            return tf.reduce_sum(x)
+
+        compiled = tf.function(total)
+        print(compiled(batch))
+    """,
+    "compiled = tf.function(total)\nfor",
+)
+
+CASES.about("retrace", "import paddle\n\nbatches = paddle.ones([6, 3])\n")
+CASES.fixed(
+    "paddle",
+    TRACED.replace("tf.function", "paddle.jit.to_static").format("batch * step"),
+    "paddle.to_tensor(step, dtype=",
+)
 
 CASES.about(
     "predict-in-loop",

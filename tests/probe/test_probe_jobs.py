@@ -140,3 +140,40 @@ def test_a_write_cut_short_leaves_the_previous_snapshot(run, tmp_path):
         file.update(json.dumps({**snapshot, "sequence": sequence, "written": written}).encode())
     file.close()
     assert read_process(tmp_path / "torn.trace").sequence == 2
+
+
+def test_a_read_from_a_gpu_is_counted_as_such(run, frameworks_python):
+    source = """
+        import torch
+        if torch.cuda.is_available():
+            print(torch.ones(8, device="cuda").sum().item())
+    """
+    outcome = run(source, python=frameworks_python)
+    if not outcome.stdout:
+        pytest.skip("CUDA is not available")
+    read = totals.events(read_trace(outcome.trace))["read", "main.py", 3]
+    assert (read.calls, read.detail) == (1, "item cuda")
+
+
+@pytest.mark.parametrize(
+    "finale",
+    [
+        "torch.jit.trace(lambda t: t * t.sum().item(), x)",
+        "torch.compile(lambda t: t * torch.Tensor.item(t), fullgraph=True, backend='eager')(x)",
+    ],
+    ids=["trace", "compile"],
+)
+def test_the_quick_item_of_steady_training_gives_way(run, frameworks_python, finale):
+    source = f"""
+        import torch
+        x = torch.ones(1, requires_grad=True)
+        optimizer = torch.optim.Adam([x])
+        for _ in range(20):
+            optimizer.step()
+            x.item()
+        {finale}
+    """
+    outcome = run(source, python=frameworks_python)
+    assert b"quick_item" not in outcome.stderr
+    read = totals.events(read_trace(outcome.trace))["read", "main.py", 6]
+    assert (read.calls, read.per_step) == (20, 1)

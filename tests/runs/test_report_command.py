@@ -137,6 +137,11 @@ def test_a_reused_folder_reports_its_newest_run(workspace):
     assert "earlier runs" in report["warnings"][0]
 
 
+def test_a_file_edited_during_the_run_is_pointed_out(workspace):
+    workspace.write("main.py", "import time\ntime.sleep(0.2)\nopen(__file__, 'w').close()\n")
+    assert "main.py" in workspace.measure("main.py")["warnings"][0]
+
+
 def test_a_file_edited_since_the_run_is_pointed_out(workspace):
     workspace.write("main.py", "import time\ntime.sleep(0.2)\n")
     workspace.measure("main.py")

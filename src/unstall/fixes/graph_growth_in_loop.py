@@ -1,4 +1,4 @@
-"""Creates an op once, before the loop that made the same op on every round."""
+"""Creates an unchanging op once, before its loop, and feeds a changing value to a variable."""
 
 from __future__ import annotations
 
@@ -6,22 +6,26 @@ import ast
 import re
 
 from unstall.finding import Finding
-from unstall.fixes.rewrite import Rewrite, expect, require
+from unstall.fixes.rewrite import Declined, Rewrite, expect, require
 from unstall.fixes.script import Loop, Script
 from unstall.fixes.syntax import layout
 from unstall.fixes.syntax.effects import is_pure, is_repeatable, with_helpers
-from unstall.fixes.syntax.hoisting import Hoist, repeating_loop
+from unstall.fixes.syntax.hoisting import Hoist, named_by, repeating_loop
 from unstall.fixes.syntax.imports import package_of
 from unstall.fixes.syntax.loops import is_conditional
 from unstall.fixes.syntax.names import (
     calls_in,
+    dotted,
     free_names,
     has_unpacking,
     keyword_value,
     last_word,
     loads,
+    names_set_by,
+    resolved,
 )
 
+_GIVE_HOST_VALUES = frozenset({"float", "int", "len", "astype", "run", "eval"})
 _TAKES_STOCK = re.compile(r"Saver|\w*initializer|initialize_\w+|merge_all\w*|\w+_variables")
 _MAKES_STATE = re.compile(
     r"Variable|get_variable|minimize|apply_gradients|import_\w+|dense|conv\w+|scalar|histogram"
@@ -30,8 +34,9 @@ _MAKES_STATE = re.compile(
 
 
 def rewrite(script: Script, finding: Finding) -> Rewrite:
-    require(finding._facts.get("invariant") == "yes", "the op is made from what changes")
     call = expect(script.node_of(finding), ast.Call, "it is not a call")
+    if finding._facts.get("invariant") != "yes":
+        return _feed_variable(script, call)
     loop = repeating_loop(script, finding, call)
     require(not isinstance(script.parent(call), ast.Expr), "the op is made for its side effect")
     require(is_pure(script, call, packages=["tensorflow"], but=call), "an argument may differ")
@@ -51,6 +56,59 @@ def rewrite(script: Script, finding: Finding) -> Rewrite:
     hoist = Hoist(script, loop, ["tensorflow"])
     hoist.value(call, "saver" if options else f"{last_word(call).lower()}_op", options)
     return Rewrite("unsafe", "create the op once, before the loop", hoist.edits())
+
+
+def _feed_variable(script: Script, call: ast.Call) -> Rewrite:
+    """`load` feeds the variable's own initializer, so it adds nothing to the graph."""
+    method = call.func
+    if not (isinstance(method, ast.Attribute) and method.attr == "assign" and not call.keywords):
+        raise Declined("the op is made from what changes")
+    is_function = bool(package_of(script, method))
+    require(len(call.args) == 1 + is_function, "the assignment has options")
+    variable, value = call.args if is_function else (method.value, call.args[0])
+    require(not isinstance(variable, ast.Subscript), "it may assign to a slice")
+    require(_is_on_host(script, value), "the new value may be a tensor")
+    fetch: ast.expr = call
+    edits = []
+    if naming := named_by(script, call):
+        uses = loads(script.scope(call), names_set_by(naming)[0])
+        block = script.block(naming)
+        following = block[block.index(naming) + 1 :][:1]
+        require([script.statement(it) for it in uses] == following != [], "the op has other uses")
+        fetch, edits = uses[0], [layout.remove(script, naming)]
+    statement = script.statement(fetch)
+    match statement:
+        case ast.Expr(ast.Call(ast.Attribute(session, "run"), [only], [])) if only is fetch:
+            code = layout.moved_code(script, value, layout.indent_of(script, statement))
+            text = f"{layout.operand(script, variable)}.load({code}, {script.code(session)})"
+            edits.append(layout.replace(script, statement, text))
+            return Rewrite("unsafe", "feed the value with `load`, which adds no op", edits)
+    raise Declined("the assignment is run together with other ops")
+
+
+def _is_on_host(script: Script, node: ast.expr) -> bool:
+    match resolved(script, node):
+        case ast.Constant():
+            return True
+        case ast.BinOp(left=left, right=right):
+            return _is_on_host(script, left) and _is_on_host(script, right)
+        case ast.Subscript(value=whole):
+            return _is_on_host(script, whole)
+        case ast.Call(func=callee):
+            is_library = package_of(script, callee) in ("numpy", "math")
+            return is_library or last_word(callee) in _GIVE_HOST_VALUES
+        case ast.Name(id=name):
+            return any(name == _counter(it) for it in script.loops_around(node))
+    return False
+
+
+def _counter(loop: Loop) -> str:
+    match loop:
+        case ast.For(target=ast.Name(id=name), iter=ast.Call(func=ast.Name(id="range" | "xrange"))):
+            return name
+        case ast.For(target=ast.Tuple([counter, _]), iter=ast.Call(func=ast.Name(id="enumerate"))):
+            return dotted(counter)
+    return ""
 
 
 def _require_same_variables(script: Script, loop: Loop) -> None:

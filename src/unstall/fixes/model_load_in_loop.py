@@ -39,6 +39,10 @@ from unstall.fixes.syntax.names import (
 
 _SAME_WHEN_REPEATED = frozenset({"to", "cuda", "cpu", "eval", "half", "float"})
 _SAVING = re.compile(r"save\w*|dump|export")
+_INTO_A_GRAPH = re.compile(
+    r"(import_graph_def|loader\.load|hub\.Module|restore|load_(weights|param\w+|inference_model))$"
+)
+_GRAPH_RESETS = re.compile(r"clear_session|reset_default_graph")
 _TRAINING = frozenset({"backward", "fit", "train_on_batch", "apply_gradients", "minimize"})
 _HASHABLE_OPTION = re.compile(
     r"\w*(path|dir|file|name|device|dtype|location|revision|token)\w*|model|task|f|compile"
@@ -53,6 +57,8 @@ def rewrite(script: Script, finding: Finding) -> Rewrite:
     require(qualified(script, call.func) != "bert_score.score", "the library does the loading")
     if isinstance(script.parent(call), ast.Expr):
         return _hoist_restore(script, call, repeating_loop(script, finding, call))
+    is_bound = _INTO_A_GRAPH.search(qualified(script, call.func) or last_word(call))
+    require(not is_bound, "it loads into a graph or a model that exists already")
     loop = script.loop_of(finding)
     if loop is None or loop not in script.loops_around(call):
         return _memoise(script, call)
@@ -78,6 +84,7 @@ def _with_set_up(script: Script, node: ast.expr) -> ast.expr:
 
 def _require_only_read(script: Script, loaded: ast.expr, within: ast.AST) -> None:
     """Each round had a model of its own, so none may change it or keep it."""
+    require(not _GRAPH_RESETS.search(script.text), "the model's graph may be thrown away")
     statement = named_by(script, loaded)
     uses: list[ast.expr] = [loaded]
     if statement:
@@ -173,7 +180,7 @@ def _memoise(script: Script, call: ast.Call) -> Rewrite:
             passed[word] = argument
     statement = named_by(script, _with_set_up(script, call))
     noun = names_set_by(statement)[0].strip("_") if statement else "model"
-    name = fresh_name(script, f"_load_{noun}")
+    name = fresh_name(script, f"_load_{noun or 'model'}")
     step = layout.indent_step(script)
     renames = [layout.replace(script, argument, word) for word, argument in passed.items()]
     lines = [*imports.values(), *([""] if imports else [])]

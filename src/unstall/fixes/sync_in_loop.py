@@ -185,11 +185,10 @@ def _read_where_used(
     readers: list[ast.expr] = []
     for mention in mentions(within, use.place):
         user = script.parent(mention)
-        given = assigned(user)
         if script.holds(use.statement, mention):
             continue
-        if given and given[0] is mention:
-            require(_is_number(given[1]), "the total is also set elsewhere")
+        if isinstance(user, ast.Assign | ast.AnnAssign) and user.value is not mention:
+            require(_is_number(user.value), "the total is also set elsewhere")
         else:
             require(isinstance(mention.ctx, ast.Load), "the total is also set elsewhere")
             readers.append(mention)

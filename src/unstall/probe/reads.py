@@ -66,12 +66,13 @@ def defined_on(tensor_class: type, names: Iterable[str]) -> list[str]:
 class Site:
     """A call, told from others by its own instruction and that of its function's caller."""
 
-    __slots__ = ("code", "counter", "outer_code", "relay")
+    __slots__ = ("code", "counter", "is_on_cpu", "outer_code", "relay")
 
     def __init__(self, frame: FrameType | None, counter: ledger.Counter | None) -> None:
         self.code = frame and frame.f_code
         self.outer_code = frame and (frame.f_back or frame).f_code
         self.counter = counter
+        self.is_on_cpu = counter is not None and counter.detail.split()[1] == "cpu"
         self.relay = relay.from_line_of(frame) if frame else relay.direct
 
 

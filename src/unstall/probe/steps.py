@@ -83,7 +83,7 @@ class Clock:
             self.warmup = self.ticks
             self.baseline = [(c.calls, c.seconds, c.bytes) for c in list(ledger.counters.values())]
             if self.source == kinds.BY_OPTIMIZER and on_steady_training is not None:
-                on_steady_training()
+                on_steady_training(self)
         self.due = self.ticks + self.stride - self.ticks % self.stride
         if limit:
             self.due = min(self.due, limit + 1)
@@ -103,7 +103,7 @@ limit = 0
 """Stop the program after this many steps; 0 for never."""
 limit_by_events = False
 on_limit: Callable[[Clock], None] | None = None
-on_steady_training: Callable[[], None] | None = None
+on_steady_training: Callable[[Clock], None] | None = None
 stopped_by: Clock | None = None
 has_framework_clock = False
 

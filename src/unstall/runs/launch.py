@@ -211,16 +211,29 @@ def _write_record(folder: Path, record: Launch) -> None:
 
 
 def _close(folder: Path, record: Launch) -> None:
-    sources: set[str] = set()
+    first_seen: dict[str, float] = {}
     for path in _trace_files(folder):
         with suppress(DamagedFile):
-            sources.update(it.path for site in read_process(path).sites for it in site.stack)
+            process = read_process(path)
+            for source in {it.path for site in process.sites for it in site.stack}:
+                first_seen[source] = min(first_seen.get(source, process.started), process.started)
         with suppress(OSError):
             dump = path.with_suffix(stack_dump.SUFFIX)
             if not dump.stat().st_size:
                 dump.unlink()
-    checksums = {os.path.relpath(it, record.root): checksum(Path(it)) for it in sorted(sources)}
+    checksums = {
+        os.path.relpath(source, record.root): _checksum_as_of(Path(source), started)
+        for source, started in sorted(first_seen.items())
+    }
     _write_record(folder, replace(record, checksums=checksums))
+
+
+def _checksum_as_of(source: Path, moment: float) -> int:
+    """For a file edited during the run, a value that no file has."""
+    with suppress(OSError):
+        if moment < source.stat().st_mtime <= time.time():
+            return -1
+    return checksum(source)
 
 
 def checksum(source: Path) -> int:

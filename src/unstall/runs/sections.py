@@ -107,12 +107,19 @@ class Sections:
                     self._sources.quote(total.place),
                     _whereabouts(total),
                     duration(total.seconds),
-                    percent(total.share),
+                    percent(self._share(total)),
                 )
                 for total in lines
             ),
-            tuple(total.share for total in lines),
+            tuple(map(self._share, lines)),
         )
+
+    def _share(self, line: Total) -> float:
+        """Of all the ranks' time, also for a line that only some of them run."""
+        leaders = self._trace.leaders
+        if not all(any(it is leader for leader in leaders) for it in line.processes):
+            return line.share
+        return min(line.seconds / sum(leader.working_seconds for leader in leaders), 1.0)
 
     def _events(self) -> Table:
         events = sorted(totals.events(self._trace).values(), key=lambda total: -total.seconds)

@@ -104,9 +104,11 @@ class SourceLines:
         return isinstance(statement, ast.AugAssign) and isinstance(statement.op, ast.Add)
 
     def silences(self, place: Place, rule: str) -> bool:
-        """Whether the statement has an `unstall: ignore` comment that covers the rule."""
-        span = self.span(place)
-        lines = range(min(span.line, place.line), span.end_line + 1)
+        """Whether the statement has an `unstall: ignore` comment for the rule, on it or above."""
+        statements = [it.lineno for it in self._around(place) if isinstance(it, ast.stmt)]
+        first = max(statements, default=place.line)
+        first -= self._text(place.path, first - 1).lstrip().startswith("#")
+        lines = range(first, self.span(place).end_line + 1)
         comments = (_SUPPRESSION.search(self._text(place.path, line)) for line in lines)
         return any(
             it[1] is None or rule in map(str.strip, it[1].split(",")) for it in comments if it

@@ -81,6 +81,8 @@ def _count_rows(candidate: Candidate) -> Iterator[tuple[str, ...]]:
         if counts[0] != counts[1]:
             shown = (byte_size(it) if kind in totals.SERIALISED else f"{it:,}" for it in counts)
             yield (number, name, *shown)
+    if candidate.verdict != "faster":
+        return  # Times from a single run would suggest a difference that the rounds did not find.
     if (
         before.seconds_per_step
         and after.seconds_per_step

@@ -18,18 +18,30 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+TIMED_EVERY = 16
+"""On a CPU a read never waits, and reading the clock costs more than it does."""
+_JUST_AFTER = 2e-6
+"""A read's time matters only for which step it falls in."""
+
 _active: list[patching.Patch] = []
 
 
 def prepare(torch: Any, describe: reads.Describe, entry_points: list[Any]) -> None:
-    item = _counting_item(torch, reads.Sites("item", describe))
-    entry_points.append(item)
+    original = torch.Tensor.item
 
-    def take_over() -> None:
+    def counting_item(clock: Any) -> Any:
+        return _counting_item(torch, original, reads.Sites("item", describe), clock)
+
+    def take_over(clock: steps.Clock) -> None:
         steps.on_steady_training = None
         if isinstance(vars(torch.Tensor).get("item"), reads.ReadMethod):
-            _active.append(patching.Patch(torch.Tensor, "item", item))
+            _active.append(patching.Patch(torch.Tensor, "item", counting_item(clock)))
 
+    entry_points.append(counting_item(None))
+    retiring = calls.observing(lambda call: retire())
+    patching.hook("torch.jit._trace", "_create_interpreter_name_lookup_fn", retiring)
+    # Dynamo lists the tensor's methods, once, before it announces its first compile.
+    patching.hook("torch._dynamo.trace_rules", "is_aten_op_or_tensor_method", retiring)
     steps.on_steady_training = take_over
     patching.on_undo(retire)
 
@@ -40,42 +52,43 @@ def retire() -> None:
         _active.pop().revert()
 
 
-def _counting_item(torch: Any, sites: reads.Sites) -> Any:
-    original, recent, inside = torch.Tensor.item, sites.recent, ledger.inside
-    is_overridden, is_tracing = torch._C._has_torch_function_unary, torch._C._is_tracing
+def _counting_item(torch: Any, original: Any, sites: reads.Sites, clock: steps.Clock) -> Any:
+    recent, inside = sites.recent, ledger.inside
+    is_overridden = torch._C._has_torch_function_unary
     optimizer_code = None
 
     def item(tensor: Any) -> Any:
         nonlocal optimizer_code
+        timed = None
         try:
             frame = _getframe(1)
-            if frame.f_code is optimizer_code and not is_overridden(tensor):
-                site = reads.UNKNOWN
-            else:
+            code = frame.f_code
+            if code is not optimizer_code:
                 outer = frame.f_back or frame
                 key = outer.f_lasti << 24 | frame.f_lasti
                 site = recent.get(key, reads.UNKNOWN)
-                if site.code is not frame.f_code or site.outer_code is not outer.f_code:
+                if site.code is not code or site.outer_code is not outer.f_code:
                     site = sites.find(frame, key, tensor)
-                    if frame.f_code.co_name == "_get_value" and site.counter is None:
-                        optimizer_code = frame.f_code
-                if is_overridden(tensor) or is_tracing():
+                    if code.co_name == "_get_value" and site.counter is None:
+                        optimizer_code = code
+                if is_overridden(tensor):
                     retire()
+                counter = site.counter
+                if counter is not None and not (inside and get_ident() in inside):
+                    counter.calls += 1
+                    counter.last = clock.last + _JUST_AFTER
+                    if not site.is_on_cpu or not counter.calls % TIMED_EVERY:
+                        timed, start = counter, perf_counter()
         except Exception as error:
             ledger.fault("item", error)
-            site = reads.UNKNOWN
-        counter = site.counter
-        start = counter and perf_counter()
         try:
-            return original(tensor) if _active else site.relay(original, (tensor,), {})
+            return original(tensor)
         except BaseException as error:
-            relay.hide_frames(error, 1 if _active else 2)
+            relay.hide_frames(error, 1)
             raise
         finally:
-            if counter is not None and start and not (inside and get_ident() in inside):
-                counter.last = end = perf_counter()
-                counter.seconds += end - start
-                counter.calls += 1
+            if timed is not None:
+                timed.seconds += (perf_counter() - start) * (TIMED_EVERY if site.is_on_cpu else 1)
 
     calls.disguise(item, original)
     item.__module__, item.__qualname__ = "torch", "Tensor.item"  # Where pickle will find it.

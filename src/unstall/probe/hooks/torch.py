@@ -116,9 +116,6 @@ _entry_points: list[Any] = [
 
 
 def _watch_dynamo(dynamo: Any) -> None:
-    handler = dynamo.callback_handler
-    if "run_start_callbacks" in vars(handler):
-        return
     frames = dynamo.eval_frame
     for function in _entry_points:
         if hasattr(frames, "FrameExecStrategy"):
@@ -126,6 +123,9 @@ def _watch_dynamo(dynamo: Any) -> None:
             frames.set_code_exec_strategy(function.__code__, frames.FrameExecStrategy(skip, skip))
         else:
             frames.skip_code(function.__code__)
+    handler = dynamo.callback_handler
+    if "run_start_callbacks" in vars(handler):
+        return
     # Registered callbacks would be lost at `torch.compiler.reset()`.
     compiles = _Compiles()
     patching.replace(handler, "run_start_callbacks", calls.observing(after=compiles.start))
