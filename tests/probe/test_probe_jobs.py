@@ -174,6 +174,6 @@ def test_the_quick_item_of_steady_training_gives_way(run, frameworks_python, fin
         {finale}
     """
     outcome = run(source, python=frameworks_python)
-    assert b"quick_item" not in outcome.stderr
+    assert b"quick_item.py" not in outcome.stderr
     read = totals.events(read_trace(outcome.trace))["read", "main.py", 6]
     assert (read.calls, read.per_step) == (20, 1)

@@ -67,6 +67,18 @@ def _is_none_test(test: Op) -> bool:
     return other is not None and other.kind == Is.CONST and other.name is None
 
 
+def _names_accelerator(test: Op) -> bool | None:
+    """True for `x.is_cuda` and `x.device.type == "cuda"`, False for their likes on the CPU."""
+    if test.kind == Is.ATTR and test.name in ("is_cuda", "is_cpu"):
+        return bool(test.name == "is_cuda")
+    if _operator(test) not in ("==", "in") or test.arg(0).spelling not in ("type", "device"):
+        return None
+    named = {op.name for op in (test.arg(1), *test.arg(1).operands) if op.kind == Is.CONST}
+    if named == {"cpu"}:
+        return False
+    return True if "cuda" in named and "cpu" not in named else None
+
+
 class Guards:
     def __init__(self, analysis: Analysis) -> None:
         self._analysis = analysis
@@ -92,6 +104,15 @@ class Guards:
                     if certain and self._outcome_at(site, test) == (not outcome):
                         return True
         return False
+
+    def is_only_on_cpu(self, op: Op) -> bool:
+        """Whether a test of the device keeps accelerators away from `op`."""
+        return any(
+            certain and _names_accelerator(test) == (not outcome)
+            for region in op.function.around(op)
+            if region.kind in In.BRANCHES
+            for test, outcome, certain in self._atoms(op.function, region)
+        )
 
     def _atoms(self, function: Function, region: Region) -> Iterator[tuple[Op, bool, bool]]:
         return atoms(function.ops[region.subject], region.kind == In.THEN)

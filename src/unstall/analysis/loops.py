@@ -61,6 +61,7 @@ _PART_WORDS = {
     *("layer", "block", "head", "stage", "level", "expert", "module", "branch", "scale", "depth"),
     *("device", "gpu", "ctx", "tower", "rank", "param", "parameter", "var", "variable", "weight"),
     *("callback", "hook", "metric", "optimizer", "dim", "axis", "channel", "lvl", "unit"),
+    "kernel",
 }
 _DATA_WORDS = {"len", "size", "sample", "example", "frame", "row", "step", "iter", "batch", "total"}
 _FEW_WORDS = {"dir", "folder", "source", "split", "dataset", "model", "key"}
@@ -145,7 +146,10 @@ class Loops:
         if self._sleeps(loop) and not work.optimises:
             return Pace.POLL
         is_sweep = Trait.LOADS_MODEL in work.traits and work.can_loop_over_steps
-        is_step = work.optimises or (work.runs_model and counts_steps and not is_sweep)
+        if is_sweep:  # setting a job up can include a trial step
+            is_step = work.optimises and counts_steps
+        else:
+            is_step = work.optimises or (work.runs_model and counts_steps)
         if not is_step and (
             is_sweep
             or work.always_loops_over_steps

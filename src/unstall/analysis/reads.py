@@ -52,6 +52,8 @@ class Reads:
         return self._analysis.containers.content(value) if value.kind in Kind.CONTAINERS else value
 
     def is_on_device(self, read: Read) -> bool | None:
+        if self._analysis.guards.is_only_on_cpu(read.op):
+            return False
         value = self.value(read)
         if value.kind != Kind.TENSOR:
             is_declared = (

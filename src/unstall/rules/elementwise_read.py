@@ -2,16 +2,18 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from unstall.analysis.flow import closure
 from unstall.analysis.guards import Guard
 from unstall.analysis.heat import Level, Route
-from unstall.analysis.ir import Op
-from unstall.analysis.loops import Pace
+from unstall.analysis.ir import Is, Op
+from unstall.analysis.loops import Loop, Pace
 from unstall.finding import Impact
 from unstall.frameworks.schema import Trait
 from unstall.rules.context import Code, Hit
 
 _LIGHT_BODY = 30
 """In operations: about three short statements."""
+_CHEAP_OWNERS = ("builtins.", "list.", "dict.", "set.", "str.", "?.append", "?.add", "?.get")
 
 
 def candidates(code: Code) -> Iterable[Op]:
@@ -35,11 +37,14 @@ def judge(code: Code, op: Op) -> Hit | None:
     name = f"`{whole.spelling}`" if whole.spelling else "a tensor"
     is_long = pace == Pace.ITEM and read.is_scalar and _is_plain(own[0])
     is_set_up = code.has(whole, Trait.FILLS) and not outer
-    # Reading a host tensor is slow as well, but that only matters if the loop does little else.
     is_light = len(loop.function.inside(loop.region)) <= _LIGHT_BODY
     impact: Impact = "low"
-    if is_long and not is_set_up and (is_light or (on_device and outer)):
-        impact = "high" if is_light and on_device and outer else "medium"
+    if is_long and not is_set_up:
+        if on_device and (is_light or outer):
+            impact = "high" if is_light and outer else "medium"
+        elif is_light and _only_reads(code, loop) and not _lists_classes(whole):
+            # Reading a host tensor is slow too, but matters only if little else is done.
+            impact = "medium"
     return Hit(
         op,
         impact,
@@ -49,6 +54,22 @@ def judge(code: Code, op: Op) -> Hit | None:
         mistake=loop,
         facts={"tensor": reads.value(read).name},
     )
+
+
+def _only_reads(code: Code, loop: Loop) -> bool:
+    return all(
+        call in code.analysis.reads.all or code.calls.name(call).startswith(_CHEAP_OWNERS)
+        for call in loop.function.calls
+        if loop.holds(call)
+    )
+
+
+def _lists_classes(tensor: Op) -> bool:
+    """The distinct values of a label map are few, however big the map."""
+    sources = closure(
+        [tensor], lambda op: {Is.PHI: op.operands, Is.INDEX: op.operands[:1]}.get(op.kind, ())
+    )
+    return any(op.method == "unique" for op in sources)
 
 
 def _is_plain(route: Route) -> bool:

@@ -67,10 +67,12 @@ def _judge_fill(code: Code, upload: Op, made: Op) -> Hit | None:
     is_tiny = all(side.kind == Is.CONST for side in sides) and all(
         isinstance(side.name, int | float) and side.name <= 16 for side in sides
     )
+    # Code that gets exported picks `type_as` on purpose: a trace would freeze a `device=`.
+    is_deliberate = upload.method == "type_as"
     name = made.arg(0).spelling
     return Hit(
         upload,
-        "low" if is_tiny or routes[0].guards else "medium",
+        "low" if is_tiny or is_deliberate or routes[0].guards else "medium",
         f"`{name}` fills a host tensor that is copied to the device {every(routes[0])}",
         f"pass `device=` to `{name}`",
         routes,

@@ -14,6 +14,7 @@ from unstall.probe import kinds
 from unstall.render.wording import duration, percent, size
 from unstall.runs.source_lines import SourceLines
 from unstall.runs.totals import Total
+from unstall.runs.trace import Process, Site
 
 NEGLIGIBLE_SHARE = 0.01
 NOTICEABLE_SHARE = 0.05
@@ -55,7 +56,15 @@ def is_on_cpu(reads: Total) -> bool:
 
 def is_every_step(total: Total) -> bool:
     per_step = total.per_step
-    return total.calls_per_process >= MANY if per_step is None else per_step >= EVERY_STEP
+    if per_step is None:
+        return total.calls_per_process >= MANY
+    return per_step >= EVERY_STEP or any(_fills_a_phase(*part) for part in total.parts)
+
+
+def _fills_a_phase(process: Process, site: Site) -> bool:
+    """A job of several phases can pay on every step of one, and on none of the others."""
+    steps = process.steps.count_between(site.first, site.last) if process.steps else 0
+    return steps >= 2 * MANY and site.calls >= EVERY_STEP * steps
 
 
 def cause_of(compiles: Total) -> tuple[str, str]:

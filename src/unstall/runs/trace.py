@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -73,6 +74,14 @@ class Steps(Struct, frozen=True):
     @property
     def end(self) -> float:
         return self.marks[-1][1]
+
+    def count_between(self, start: float, end: float) -> float:
+        """The steps in a stretch of time, taken to be evenly spaced between marks."""
+        return sum(
+            (tick - earlier_tick) * max(min(end, time) - max(start, earlier), 0) / (time - earlier)
+            for (earlier_tick, earlier), (tick, time) in pairwise(self.marks)
+            if time > earlier
+        )
 
     @property
     def steady_seconds_per_step(self) -> float | None:

@@ -40,7 +40,7 @@ def hidden_read():
     total = 0.0
     for batch in DATA.split(8):  # loop of hidden_read
         total += measure(update(batch))  # call of hidden_read
-    for batch in DATA.split(8):
+    for batch in DATA.split(2):  # a longer phase, over which the first must not be averaged away
         total += getattr(update(batch), READ)()  # unstall: ignore[sync-in-loop]
 
 
