@@ -91,6 +91,9 @@ class Feedback:
         store = growth.store
         if store.kind == Is.SET_NAME:
             return True
+        is_new = any(frame.name == "__init__" for frame in route.frames(store)[:-1])
+        if is_new and self._is_on_self(store):
+            return False  # each round constructs another object
         holder = store.operands[:-1]
         if store.kind == Is.SET_INDEX and route.sites and not self._is_on_self(store):
             return False  # the caller owns the container, and may use all of it each round

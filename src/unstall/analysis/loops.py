@@ -145,7 +145,8 @@ class Loops:
             return Pace.EPOCH
         if self._sleeps(loop) and not work.optimises:
             return Pace.POLL
-        is_sweep = Trait.LOADS_MODEL in work.traits and work.can_loop_over_steps
+        converts = Trait.SAVES in work.traits and not (work.optimises or counts_steps)
+        is_sweep = Trait.LOADS_MODEL in work.traits and (work.can_loop_over_steps or converts)
         if is_sweep:  # setting a job up can include a trial step
             is_step = work.optimises and counts_steps
         else:

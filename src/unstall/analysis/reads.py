@@ -16,6 +16,7 @@ from unstall.frameworks.schema import Trait
 if TYPE_CHECKING:
     from unstall.analysis.hub import Analysis
 
+FORMATTING = "formatting it"
 _SCALAR_READS = {"item", "asscalar", "float", "int", "bool"}
 _CONVERSIONS = ("builtins.float", "builtins.int", "builtins.bool")
 _TESTED_RESULTS = ("any", "all", "sum", "max", "min", "mean", "norm", "isnan", "isinf", "isfinite")
@@ -77,7 +78,7 @@ class Reads:
                 if walked := self._iterated_tensor(loop, whole):
                     return loop, walked
                 is_counted = any(self._counts(loop, key) for key in keys)
-                if is_counted and not loop.holds(whole) and self._is_whole_tensor(whole, read):
+                if is_counted and not loop.holds(whole) and self._is_walked(whole, keys, read):
                     return loop, whole
         return None
 
@@ -85,9 +86,13 @@ class Reads:
         op = peeled(read.tensor)
         return [peeled(side) for side in op.operands] if op.kind == Is.COMPARE else [op]
 
-    def _is_whole_tensor(self, op: Op, read: Read) -> bool:
-        value = self._analysis.values.of(op)
-        return value.kind == Kind.TENSOR and value.exact
+    def _is_walked(self, whole: Op, keys: list[Op], read: Read) -> bool:
+        of = self._analysis.values.of
+        if read.how == FORMATTING and all(of(key).kind != Kind.SCALAR for key in keys):
+            return False  # a model's output object, printed field by field
+        # Whether `x` is a tensor or a list of them, `x[i][j]` is an element of one.
+        is_nested = len(keys) > 1 and all(key.kind in (Is.ITERATE, Is.UNPACK) for key in keys)
+        return of(whole).kind == Kind.TENSOR and (of(whole).exact or is_nested)
 
     def _counts(self, loop: Loop, key: Op) -> bool:
         parts = closure(
@@ -174,7 +179,7 @@ class Reads:
             for part in parts:
                 part = part.arg(0) if part.kind == Is.STAR else part
                 if self._is_tensor(part):
-                    yield Read(op, part, "formatting it", True, True)
+                    yield Read(op, part, FORMATTING, True, True)
                     break
 
     def _is_template(self, op: Op) -> bool:

@@ -39,10 +39,10 @@ def judge(code: Code, op: Op) -> Hit | None:
     is_set_up = code.has(whole, Trait.FILLS) and not outer
     is_light = len(loop.function.inside(loop.region)) <= _LIGHT_BODY
     impact: Impact = "low"
-    if is_long and not is_set_up:
+    if is_long and not is_set_up and not _is_shortlist(whole):
         if on_device and (is_light or outer):
             impact = "high" if is_light and outer else "medium"
-        elif is_light and _only_reads(code, loop) and not _lists_classes(whole):
+        elif is_light and _only_reads(code, loop):
             # Reading a host tensor is slow too, but matters only if little else is done.
             impact = "medium"
     return Hit(
@@ -64,12 +64,17 @@ def _only_reads(code: Code, loop: Loop) -> bool:
     )
 
 
-def _lists_classes(tensor: Op) -> bool:
-    """The distinct values of a label map are few, however big the map."""
-    sources = closure(
-        [tensor], lambda op: {Is.PHI: op.operands, Is.INDEX: op.operands[:1]}.get(op.kind, ())
-    )
-    return any(op.method == "unique" for op in sources)
+def _is_shortlist(tensor: Op) -> bool:
+    """The classes in a label map and the best of a ranking are few, however big the input."""
+    sources = closure([tensor], _selected_from)
+    return any(op.method in ("unique", "topk") for op in sources)
+
+
+def _selected_from(op: Op) -> list[Op]:
+    if op.kind == Is.PHI:
+        return op.operands
+    is_selection = op.kind == Is.INDEX and op.arg(1).kind in (Is.CONST, Is.COMPARE)
+    return [op.arg(0)] if is_selection or op.kind == Is.UNPACK else []
 
 
 def _is_plain(route: Route) -> bool:

@@ -12,6 +12,8 @@ from unstall.finding import Impact
 from unstall.frameworks.schema import Trait
 from unstall.rules.context import Code, Hit, every
 
+_PICKS = ("argmax", "multinomial", "categorical")
+
 
 def candidates(code: Code) -> Iterable[Op]:
     joins = code.analysis.facts.spellings([Trait.JOINS_SEQUENCE, Trait.JOINS_PAIR, Trait.REGROWS])
@@ -67,13 +69,19 @@ def _judge_join(code: Code, op: Op) -> Hit | None:
             name = f"`{growth.name}`" if growth.name else "the result"
             return Hit(
                 op,
-                _impact(code, routes[0]),
+                "low" if any(map(_is_next_token, operands)) else _impact(code, routes[0]),
                 f"all of {name} is copied {every(routes[0])}, so the time grows quadratically",
                 "append the pieces to a list, and join them once after the loop",
                 routes,
                 facts={"join": code.calls.name(op)},
             )
     return None
+
+
+def _is_next_token(piece: Op) -> bool:
+    """A decoder picks a token and feeds it back. Copying its tokens is nothing beside a step."""
+    is_picked = any(op.method in _PICKS for op in expression(piece))
+    return is_picked and any(user.kind == Is.CARRY for user in piece.users)
 
 
 def _impact(code: Code, route: Route) -> Impact:

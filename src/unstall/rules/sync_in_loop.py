@@ -9,7 +9,7 @@ from unstall.analysis.heat import Level, Route
 from unstall.analysis.ir import In, Is, Mark, Op
 from unstall.analysis.lattice import Kind
 from unstall.analysis.loops import Pace
-from unstall.analysis.reads import Read, peeled
+from unstall.analysis.reads import FORMATTING, Read, peeled
 from unstall.frameworks.schema import Trait
 from unstall.rules.context import Code, Hit, every
 
@@ -73,7 +73,7 @@ def _judge_read(code: Code, read: Read) -> Hit | None:
 def _fates(code: Code, read: Read) -> set[Fate]:
     if read.op.kind == Is.TEST:
         return {Fate.NEEDED if read.op.name in ("", "continue") else Fate.STOPS}
-    if read.how == "formatting it":
+    if read.how == FORMATTING:
         return {Fate.LOGGED}
     return code.analysis.fates.of(read.op)
 
