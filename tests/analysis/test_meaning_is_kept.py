@@ -74,7 +74,8 @@ def program(bug, place, rng):
     definitions, expression = PLACES[place]
     is_fed_back = bug.rule == "quadratic-growth"
     if is_fed_back:
-        loop = f"for $item in stream:\n    $a = {expression}\n"
+        # Growth is shown only where the loop is seen to run over data.
+        loop = f"for $item in $m.load('rows'):\n    $a = {expression}\n"
     elif rng.random() < 0.5:
         loop = f"for $item in stream:\n    {bug.step}\n    {expression}\n"
     else:

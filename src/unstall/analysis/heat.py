@@ -61,6 +61,8 @@ _MOST_CALLERS = 24
 _MOST_ROUTES = 16
 _LONGEST_CHAIN = 8
 _DEEPEST_ITEM = 3
+_DEEPEST_STEP = 4
+"""A loop is judged by its work to this depth, so it cannot know of a step loop further in."""
 _SET_UP_WORDS = {"main", "init", "setup", "build", "create", "make", "load", "restore", "convert"}
 
 
@@ -160,10 +162,14 @@ class Heat:
             if len(route.sites) < _LONGEST_CHAIN and self._can_follow(site, route):
                 # A round that reaches this deep is more like a job than like an item.
                 is_job = route.level == Level.ITEM and len(route.sites) >= _DEEPEST_ITEM
-                level = Level.EPOCH if is_job else route.level
+                is_job |= len(route.sites) >= _DEEPEST_STEP and self._trains(function)
+                level = min(Level.EPOCH, route.level) if is_job else route.level
                 yield route._replace(level=level, sites=(site, *route.sites))
             if route.level == Level.STEP and route.loop and not route.sites:
                 break  # nothing further out is hotter
+
+    def _trains(self, function: Function) -> bool:
+        return self._analysis.loops.work_of_function(function).always_loops_over_steps
 
     def _can_follow(self, site: CallSite, outer: Route) -> bool:
         """A helper runs a callback only for the caller that handed it over."""

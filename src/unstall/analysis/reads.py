@@ -56,6 +56,8 @@ class Reads:
         if self._analysis.guards.is_only_on_cpu(read.op):
             return False
         value = self.value(read)
+        if read.op.method == "numpy" and value.name == "torch.Tensor" and not read.op.keywords:
+            return False  # it refuses a tensor on the device, unless forced
         if value.kind != Kind.TENSOR:
             is_declared = (
                 read.op.kind == Is.CALL and not read.op.receiver and value.kind == Kind.UNKNOWN

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from unstall.analysis.flow import closure
 from unstall.analysis.guards import Guard
 from unstall.analysis.heat import Level, Route
-from unstall.analysis.ir import Is, Op
+from unstall.analysis.ir import Decides, Is, Op
 from unstall.analysis.loops import Loop, Pace
 from unstall.finding import Impact
 from unstall.frameworks.schema import Trait
@@ -37,9 +37,10 @@ def judge(code: Code, op: Op) -> Hit | None:
     name = f"`{whole.spelling}`" if whole.spelling else "a tensor"
     is_long = pace == Pace.ITEM and read.is_scalar and _is_plain(own[0])
     is_set_up = code.has(whole, Trait.FILLS) and not outer
+    is_validation = op.kind == Is.TEST and op.name == Decides.RAISE
     is_light = len(loop.function.inside(loop.region)) <= _LIGHT_BODY
     impact: Impact = "low"
-    if is_long and not is_set_up and not _is_shortlist(whole):
+    if is_long and not (is_set_up or is_validation or _is_shortlist(whole)):
         if on_device and (is_light or outer):
             impact = "high" if is_light and outer else "medium"
         elif is_light and _only_reads(code, loop):

@@ -110,11 +110,17 @@ def _judge_repeat(code: Code, upload: Op) -> Hit | None:
         return None  # moved back and forth to share the device's memory
     return Hit(
         upload,
-        "low" if is_model else "medium",
+        "low" if is_model or _is_literal(source) else "medium",
         f"the same {'model' if is_model else 'data'} is moved to the device {every(routes[0])}",
         "move it once, before the loop",
         routes,
     )
+
+
+def _is_literal(tensor: Op) -> bool:
+    """`torch.tensor(0.0)`, or `torch.tensor([1.0] * n)`: a fresh start rather than data."""
+    content = tensor.argument(0) if tensor.kind == Is.CALL else None
+    return content is not None and content.kind in (Is.CONST, Is.BINARY)
 
 
 def _is_refilled(code: Code, tensor: Op) -> bool:

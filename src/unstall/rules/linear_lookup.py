@@ -60,6 +60,7 @@ def judge(code: Code, op: Op) -> Hit | None:
         f"build a {'dict of positions' if op.kind == Is.CALL else 'set'} once, and search that",
         routes,
         [Origin(origin, "the list is read here" if file else "the list is made here")],
+        mistake=(origin, haystack.spelling),
     )
 
 

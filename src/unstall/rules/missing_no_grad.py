@@ -73,6 +73,9 @@ def _records_in_vain(code: Code, op: Op, route: Route, function: Function) -> bo
     needs = (Trait.BACKPROPAGATES, Trait.OPTIMISES, Trait.ENABLES_GRAD)
     if code.round_does(route, *needs) or gradients.reaches_backward(op):
         return False
+    in_loop = (call for call in function.calls if route.loop and route.loop.holds(call))
+    if any(code.has(call, Trait.DISABLES_GRAD) for call in in_loop):
+        return False  # what follows the block, such as the loss, gets tensors with no history
     chain = [op, *(site.op for site in route.sites)]
     mentions = function.module.lowered.mentions
     if any(name in mentions for name in (*_FREEZES, "set_grad_enabled")):

@@ -117,15 +117,34 @@ def _waits_anyway(code: Code, read: Read, route: Route) -> bool:
     loops = function.loops_around(read.op)
     for op in function.ops:
         other = reads.all.get(op)
-        if other is None or op is read.op or not reads.is_on_device(other):
+        if other is None or op is read.op or not _waits(code, other):
             continue
-        blocks = (r for r in function.around(op) if r.kind not in (In.WITH, In.TRY))
-        is_every_round = all(region.holds(read.op) for region in blocks)
-        if is_every_round and function.loops_around(op)[-1:] == loops[-1:]:
+        if function.loops_around(op)[-1:] == loops[-1:] and _runs_along(code, op, read.op):
             fates = _fates(code, other)
             if fates & {Fate.NEEDED, Fate.STOPS} or not (other.is_scalar or _is_reduced(other)):
                 return True
     return False
+
+
+def _waits(code: Code, read: Read) -> bool:
+    on_device = code.analysis.reads.is_on_device(read)
+    return read.op.method == "cpu" if on_device is None else on_device
+
+
+def _runs_along(code: Code, op: Op, read: Op) -> bool:
+    """Whether it runs in every round that `read` does, apart from a first one."""
+    function = op.function
+    for region in function.around(op):
+        if region.holds(read) or region.kind in (In.WITH, In.TRY):
+            continue
+        opposites = (
+            code.analysis.guards.of(function, other)
+            for other in function.regions
+            if other.kind == In.THEN and other.subject == region.subject
+        )
+        if region.kind != In.ELSE or {Guard.ONCE, Guard.INTERVAL}.isdisjoint(opposites):
+            return False
+    return True
 
 
 def _is_mask(key: Op) -> bool:
