@@ -1,4 +1,4 @@
-"""The packages of corpus.txt, unpacked side by side, each as a project of its own."""
+"""The packages of corpus.txt or held_out.txt, unpacked side by side, each as a project of its own."""
 
 import json
 import subprocess
@@ -17,9 +17,9 @@ def add_option(parser):
     )
 
 
-def packages(folder):
+def packages(folder, listing="corpus"):
     """Each package's folder. Those that are missing are downloaded first."""
-    lines = (HERE / "corpus.txt").read_text(encoding="utf-8").splitlines()
+    lines = (HERE / f"{listing}.txt").read_text(encoding="utf-8").splitlines()
     found = []
     for pin in (line for line in lines if line and not line.startswith("#")):
         found.append(folder.resolve() / pin.partition("==")[0])
