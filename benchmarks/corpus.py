@@ -1,4 +1,4 @@
-"""The packages of corpus.txt or held_out.txt, unpacked side by side, each as a project of its own."""
+"""The packages of corpus.txt or held_out.txt, each unpacked as a project of its own."""
 
 import json
 import subprocess
