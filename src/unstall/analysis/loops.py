@@ -63,13 +63,6 @@ _PART_WORDS = {
     *("callback", "hook", "metric", "optimizer", "dim", "axis", "channel", "lvl", "unit"),
     "kernel",
 }
-_DATA_WORDS = {"len", "size", "sample", "example", "frame", "row", "step", "iter", "batch", "total"}
-_RECORD_WORDS = {
-    *("data", "sample", "example", "record", "row", "iterrows", "line", "file", "filename", "path"),
-    *("image", "img", "frame", "clip", "chunk", "patch", "sentence", "doc", "document", "text"),
-    *("word", "batch", "experience", "transition", "memory", "user", "train", "test"),
-}
-_FEW_WORDS = {"dir", "folder", "source", "split", "dataset", "model", "key"}
 _RETRY_WORDS = {"attempt", "retry", "retries", "tries"}
 _VIEWS = {f"builtins.{name}" for name in ("enumerate", "len", "range", "set", "zip")}
 
@@ -213,19 +206,15 @@ class Loops:
         if loop.region.kind == In.WHILE:
             return loop.subject.kind == Is.CONST or Trait.READS_FILE in self.work(loop).traits
         iterables = self.iterables(loop)
-        named = self._names(loop).union(*map(words_of, iterables))
-        if not any(op.kind == Is.CALL and op.arg(0).spelling.endswith("range") for op in iterables):
-            return named.isdisjoint(_FEW_WORDS) and (
-                not named.isdisjoint(_RECORD_WORDS)
-                or not self.work(loop).traits.isdisjoint((Trait.READS_FILE, Trait.DECODES))
-                or any(map(self._analysis.bulk.origin, iterables))
-            )
-        is_large = any(
+        is_counted_far = any(
             op.kind == Is.CONST and isinstance(op.name, int) and op.name >= _LONG
             for op in iterables
         )
-        is_measured = any(op.kind == Is.INDEX and op.arg(0).spelling == "shape" for op in iterables)
-        return is_large or is_measured or not named.isdisjoint(_DATA_WORDS)
+        return (
+            is_counted_far
+            or not self.work(loop).traits.isdisjoint((Trait.READS_FILE, Trait.DECODES))
+            or any(map(self._analysis.bulk.origin, iterables))
+        )
 
     def _is_unpacked(self, loop: Loop) -> bool:
         built = loop.function.ops[loop.region.end : loop.region.end + 1]

@@ -13,6 +13,7 @@ from unstall.rules.context import Code, Hit
 
 _LIGHT_BODY = 30
 """In operations: about three short statements."""
+_MANY = 1000
 _CHEAP_OWNERS = ("builtins.", "list.", "dict.", "set.", "str.", "?.append", "?.add", "?.get")
 
 
@@ -40,7 +41,9 @@ def judge(code: Code, op: Op) -> Hit | None:
     is_validation = op.kind == Is.TEST and op.name == Decides.RAISE
     is_light = len(loop.function.inside(loop.region)) <= _LIGHT_BODY
     impact: Impact = "low"
-    if is_long and not (is_set_up or is_validation or _is_shortlist(whole)):
+    # Outside a step, most tensors that code walks are short: coordinates, classes or indices.
+    is_repeated = bool(outer) or code.loops.follows_data(loop) or _is_big(code, whole)
+    if is_long and is_repeated and not (is_set_up or is_validation or _is_shortlist(whole)):
         if on_device and (is_light or outer):
             impact = "high" if is_light and outer else "medium"
         elif is_light and _only_reads(code, loop):
@@ -63,6 +66,23 @@ def _only_reads(code: Code, loop: Loop) -> bool:
         for call in loop.function.calls
         if loop.holds(call)
     )
+
+
+def _is_big(code: Code, tensor: Op) -> bool:
+    """Computed from a file's data, or from a tensor that is made with many rows."""
+    for source in closure([tensor], _computed_from):
+        rows = source.argument(0) if code.has(source, Trait.FILLS) else None
+        if rows and rows.kind == Is.CONST and isinstance(rows.name, int) and rows.name >= _MANY:
+            return True
+        if code.analysis.bulk.origin(source):
+            return True
+    return False
+
+
+def _computed_from(op: Op) -> list[Op]:
+    if op.kind != Is.CALL:
+        return _selected_from(op)
+    return [op.receiver, *op.positional[:1]] if op.receiver else op.positional[:1]
 
 
 def _is_shortlist(tensor: Op) -> bool:

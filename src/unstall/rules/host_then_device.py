@@ -69,10 +69,12 @@ def _judge_fill(code: Code, upload: Op, made: Op) -> Hit | None:
     )
     # Code that gets exported picks `type_as` on purpose: a trace would freeze a `device=`.
     is_deliberate = upload.method == "type_as"
+    # A layer may belong to a model so heavy that one small copy is lost in it.
+    is_seen_to_loop = any(route.loop and not route.guards for route in routes)
     name = made.arg(0).spelling
     return Hit(
         upload,
-        "low" if is_tiny or is_deliberate or routes[0].guards else "medium",
+        "medium" if is_seen_to_loop and not (is_tiny or is_deliberate) else "low",
         f"`{name}` fills a host tensor that is copied to the device {every(routes[0])}",
         f"pass `device=` to `{name}`",
         routes,
