@@ -43,14 +43,14 @@ def judge(code: Code, op: Op) -> Hit | None:
     name = code.calls.name(op)
     if "_pb2." in name:
         return _hit(
-            code, op, op.operands[1:], "a protobuf message", "store the name of {file} instead"
+            code, op, op.operands[1:], "a protobuf message", "store the file's name instead"
         )
     embeds = code.analysis.facts.embeds(name)
     if embeds is None or (name.startswith("tensorflow.") and not _builds_graph(code, op, name)):
         return None
-    remedy = "pass the name of {file} instead, and read the file where the data is needed"
+    remedy = "pass the file's name instead, and read the file where the data is needed"
     if name.startswith("tensorflow."):
-        remedy = "feed it through a placeholder, or give TensorFlow the name of {file} to read"
+        remedy = "feed it through a placeholder, or give TensorFlow the file's name to read"
     return _hit(code, op, _embedded(op, embeds), embeds.into, remedy)
 
 
@@ -65,7 +65,7 @@ def _hit(code: Code, op: Op, values: Iterable[Op], into: str, remedy: str) -> Hi
                 op,
                 "high",
                 message,
-                remedy.format(file=file),
+                remedy,
                 origins=origins,
                 mistake=(op.function, read),
             )
@@ -168,7 +168,7 @@ def _judge_task(code: Code, call: Op) -> Hit | None:
         if not routes:
             return None
     shared = [op for op in shared if code.value(op).kind not in (Kind.TEXT, Kind.OBJECT)]
-    remedy = "send it once per worker, through the pool's initializer, or pass the name of {file}"
+    remedy = "send it once per worker, through the pool's initializer, or pass the file's name"
     hit = _hit(code, call, shared, "every task, and pickled each time", remedy)
     return hit._replace(routes=routes) if hit else None
 
