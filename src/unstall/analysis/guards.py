@@ -225,11 +225,14 @@ class Guards:
             subject, is_missing = test.arg(0), outcome
             if subject.kind in (Is.NAME, Is.CARRY):
                 return is_missing
-            if subject.kind == Is.ATTR and is_missing and self._is_set_later(subject):
+            is_unset = subject.kind == Is.ATTR and is_missing
+            if is_unset and self._is_set_later(subject.arg(0), subject.name):
                 return True
         elif _operator(test) == "in" or test.kind != Is.COMPARE:
             is_missing = not outcome
             if is_missing and not words_of(test).isdisjoint(_READY_WORDS):
+                return True
+            if is_missing and self._asks_for_late_attribute(test):
                 return True
         else:
             return False
@@ -237,12 +240,16 @@ class Guards:
             return self._stores_what_it_tests(region, parts)
         return test.kind != Is.COMPARE and self._clears_flag(test, region)
 
-    def _is_set_later(self, attribute: Op) -> bool:
+    def _asks_for_late_attribute(self, test: Op) -> bool:
+        is_lookup = test.kind == Is.CALL and test.arg(0).spelling in ("hasattr", "getattr")
+        if not (is_lookup and len(test.args) > 2 and test.arg(2).kind == Is.CONST):
+            return False
+        return self._is_set_later(test.arg(1), str(test.arg(2).name))
+
+    def _is_set_later(self, owner: Op, name: str) -> bool:
         analysis = self._analysis
-        owner = analysis.values.of(attribute.arg(0))
-        stores = [
-            op for cls in owner.classes for op in analysis.members.stores(cls, attribute.name)
-        ]
+        classes = analysis.values.of(owner).classes
+        stores = [op for cls in classes for op in analysis.members.stores(cls, name)]
         return any(store.function.name != "__init__" for store in stores)
 
     def _stores_what_it_tests(self, region: Region, parts: list[Op]) -> bool:
