@@ -3,6 +3,7 @@
 from unstall.frameworks.schema import Framework, Trait, under
 
 ARRAY = "numpy.ndarray"
+_IMAGE_READERS = ("cv2", "imageio", "imageio.**", "matplotlib.**", "scipy.**", "skimage.io")
 _SPARSE = [
     f"scipy.sparse.**.{layout}_{form}"
     for layout in ("bsr", "coo", "csc", "csr", "dia", "dok", "lil")
@@ -42,6 +43,13 @@ FACTS = Framework(
         ],
     },
     traits={
+        Trait.DECODES: [
+            *(f"{library}.imread" for library in _IMAGE_READERS),
+            "PIL.Image.open",
+            "librosa.load",
+            "scipy.io.wavfile.read",
+            "soundfile.read",
+        ],
         Trait.JOINS_SEQUENCE: [
             *under("numpy", "concatenate concat vstack hstack dstack row_stack column_stack"),
             *under("scipy.sparse", "vstack hstack"),
