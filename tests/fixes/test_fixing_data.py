@@ -92,6 +92,24 @@ CASES.declined(
     + EACH.format("if word not in words:\n            learn(words, word)"),
     "changes in the loop",
 )
+CASES.declined(
+    "a property over a list that grows",
+    """
+    class Lexicon:
+        def __init__(self):
+            self.extra = []
+
+        @property
+        def known(self):
+            return open("words.txt").read().split() + self.extra
+
+        def learn(self):
+            for word in open("words.txt"):
+                if word not in self.known:
+                    self.extra.append(word)
+    """,
+    "computed from what the loop changes",
+)
 CASES.declined("lists as items", EACH.format("print([word] in words)"), "cannot be hashed")
 
 CASES.about("linear-lookup", "from transformers import AutoTokenizer\n")

@@ -54,7 +54,8 @@ def rewrite(script: Script, finding: Finding) -> Rewrite:
         require(not is_chosen, "one saver would start to delete old checkpoints")
         options.append(layout.add_arguments(script, call, "max_to_keep=None"))
     hoist = Hoist(script, loop, ["tensorflow"])
-    hoist.value(call, "saver" if options else f"{last_word(call).lower()}_op", options)
+    name = f"{last_word(call).lower().removesuffix('_op')}_op"
+    hoist.value(call, "saver" if options else name, options)
     return Rewrite("unsafe", "create the op once, before the loop", hoist.edits())
 
 

@@ -148,6 +148,12 @@ def _require_same_list(script: Script, node: ast.expr, repeater: ast.stmt) -> No
     )
     for place in places_read(node):
         require(is_steady(script, place, repeater), "the list changes in the loop")
+    if isinstance(node, ast.Attribute) and (owner := dotted(node.value)):
+        # What this file never assigns may be a property, computed from the owner's other state.
+        uses = mentions(script.tree, dotted(node))
+        is_stored = any(isinstance(it.ctx, ast.Store) for it in uses)
+        is_safe = is_stored or not any(changes(script, repeater, owner))
+        require(is_safe, "the list may be computed from what the loop changes")
         for use in loads(script.scope(node), place):
             user = script.parent(use)
             is_tested = isinstance(user, ast.Compare) and isinstance(
