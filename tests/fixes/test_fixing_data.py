@@ -93,6 +93,16 @@ CASES.declined(
     "changes in the loop",
 )
 CASES.declined(
+    "changed through an alias made before the loop",
+    "known = words\n" + EACH.format("if word not in words:\n            known.append(word)"),
+    "changes in the loop",
+)
+CASES.declined(
+    "a list that may be None",
+    EACH.format("print(words is not None and word in words)"),
+    "may be missing",
+)
+CASES.declined(
     "a property over a list that grows",
     """
     class Lexicon:

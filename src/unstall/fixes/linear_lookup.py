@@ -10,7 +10,7 @@ from unstall.finding import Finding
 from unstall.fixes.rewrite import Declined, Rewrite, expect, require
 from unstall.fixes.script import Comprehension, Function, Script
 from unstall.fixes.syntax import layout
-from unstall.fixes.syntax.effects import changes, is_pure, is_steady, places_read
+from unstall.fixes.syntax.effects import changes, is_changed, is_pure, is_steady, places_read
 from unstall.fixes.syntax.hoisting import comprehension_names, repeating_loop
 from unstall.fixes.syntax.loops import is_conditional, is_in_try
 from unstall.fixes.syntax.names import (
@@ -148,12 +148,6 @@ def _require_same_list(script: Script, node: ast.expr, repeater: ast.stmt) -> No
     )
     for place in places_read(node):
         require(is_steady(script, place, repeater), "the list changes in the loop")
-    if isinstance(node, ast.Attribute) and (owner := dotted(node.value)):
-        # What this file never assigns may be a property, computed from the owner's other state.
-        uses = mentions(script.tree, dotted(node))
-        is_stored = any(isinstance(it.ctx, ast.Store) for it in uses)
-        is_safe = is_stored or not any(changes(script, repeater, owner))
-        require(is_safe, "the list may be computed from what the loop changes")
         for use in loads(script.scope(node), place):
             user = script.parent(use)
             is_tested = isinstance(user, ast.Compare) and isinstance(
@@ -169,6 +163,12 @@ def _require_same_list(script: Script, node: ast.expr, repeater: ast.stmt) -> No
             not dotted(source) or is_steady(script, dotted(source), repeater),
             "the list changes in the loop",
         )
+    if isinstance(node, ast.Attribute) and (owner := dotted(node.value)):
+        # What this file never assigns may be a property, computed from the owner's other state.
+        uses = mentions(script.tree, dotted(node))
+        is_stored = any(isinstance(it.ctx, ast.Store) for it in uses)
+        is_safe = is_stored or not is_changed(script, repeater, owner)
+        require(is_safe, "the list may be computed from what the loop changes")
 
 
 def _sole_assignment(script: Script, haystack: ast.expr) -> ast.stmt:
