@@ -67,6 +67,14 @@ def _is_none_test(test: Op) -> bool:
     return other is not None and other.kind == Is.CONST and other.name is None
 
 
+def _asked_attribute(op: Op) -> tuple[Op, str] | None:
+    """The owner and the name in `hasattr(owner, "name")`, or in the like `getattr`."""
+    is_lookup = op.kind == Is.CALL and op.arg(0).spelling in ("hasattr", "getattr")
+    if is_lookup and len(op.args) > 2 and op.arg(2).kind == Is.CONST:
+        return op.arg(1), str(op.arg(2).name)
+    return None
+
+
 def _names_accelerator(test: Op) -> bool | None:
     """True for `x.is_cuda` and `x.device.type == "cuda"`, False for their likes on the CPU."""
     if test.kind == Is.ATTR and test.name in ("is_cuda", "is_cpu"):
@@ -232,19 +240,13 @@ class Guards:
             is_missing = not outcome
             if is_missing and not words_of(test).isdisjoint(_READY_WORDS):
                 return True
-            if is_missing and self._asks_for_late_attribute(test):
+            if is_missing and (asked := _asked_attribute(test)) and self._is_set_later(*asked):
                 return True
         else:
             return False
         if is_missing:
             return self._stores_what_it_tests(region, parts)
         return test.kind != Is.COMPARE and self._clears_flag(test, region)
-
-    def _asks_for_late_attribute(self, test: Op) -> bool:
-        is_lookup = test.kind == Is.CALL and test.arg(0).spelling in ("hasattr", "getattr")
-        if not (is_lookup and len(test.args) > 2 and test.arg(2).kind == Is.CONST):
-            return False
-        return self._is_set_later(test.arg(1), str(test.arg(2).name))
 
     def _is_set_later(self, owner: Op, name: str) -> bool:
         analysis = self._analysis
@@ -254,10 +256,8 @@ class Guards:
 
     def _stores_what_it_tests(self, region: Region, parts: list[Op]) -> bool:
         tested = {place(part) for part in parts if part.kind != Is.CONST}
-        for part in parts:
-            is_lookup = part.kind == Is.CALL and part.arg(0).spelling in ("hasattr", "getattr")
-            if is_lookup and len(part.args) > 2 and part.arg(2).kind == Is.CONST:
-                tested.add((*place(part.arg(1)), part.arg(2).name))
+        for owner, name in filter(None, map(_asked_attribute, parts)):
+            tested.add((*place(owner), name))
         for op in parts[0].function.inside(region):
             if op.kind in (Is.SET_ATTR, Is.SET_NAME) and place(op) in tested:
                 return True
