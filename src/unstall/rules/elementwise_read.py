@@ -42,8 +42,8 @@ def judge(code: Code, op: Op) -> Hit | None:
     is_light = len(loop.function.inside(loop.region)) <= _LIGHT_BODY
     impact: Impact = "low"
     # Outside a step, most tensors that code walks are short: coordinates, classes or indices.
-    is_repeated = bool(outer) or code.loops.follows_data(loop) or _is_big(code, whole)
-    if is_long and is_repeated and not (is_set_up or is_validation or _is_shortlist(whole)):
+    adds_up = is_long and (outer or code.loops.follows_data(loop) or _is_big(code, whole))
+    if adds_up and not (is_set_up or is_validation or _is_shortlist(whole)):
         if on_device and (is_light or outer):
             impact = "high" if is_light and outer else "medium"
         elif is_light and _only_reads(code, loop):
