@@ -1,6 +1,7 @@
 """Run `unstall verify --apply` on a copy of each example, and print the table of docs/verify.md.
 
-The interpreters are those that `make test` builds. Exits with 1 if an example keeps no fix.
+The interpreters are those that `make test` builds. Exits with 1 if an example keeps no fix,
+except for the one named by SMALL_GAIN.
 """
 
 import argparse
