@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from unstall.analysis.calls import CallSite
 from unstall.analysis.guards import Guard
 from unstall.analysis.ir import Decides, In, Op
-from unstall.analysis.loops import Loop, Pace
+from unstall.analysis.loops import DEEPEST_CALL, Loop, Pace
 from unstall.analysis.program import Function
 from unstall.analysis.words import words
 from unstall.frameworks.schema import Trait
@@ -61,8 +61,6 @@ _MOST_CALLERS = 24
 _MOST_ROUTES = 16
 _LONGEST_CHAIN = 8
 _DEEPEST_ITEM = 3
-_DEEPEST_STEP = 4
-"""A loop is judged by its work to this depth, so it cannot know of a step loop further in."""
 _SET_UP_WORDS = {"main", "init", "setup", "build", "create", "make", "load", "restore", "convert"}
 
 
@@ -162,7 +160,7 @@ class Heat:
             if len(route.sites) < _LONGEST_CHAIN and self._can_follow(site, route):
                 # A round that reaches this deep is more like a job than like an item.
                 is_job = route.level == Level.ITEM and len(route.sites) >= _DEEPEST_ITEM
-                is_job |= len(route.sites) >= _DEEPEST_STEP and self._trains(function)
+                is_job |= len(route.sites) >= DEEPEST_CALL and self._trains(function)
                 level = min(Level.EPOCH, route.level) if is_job else route.level
                 yield route._replace(level=level, sites=(site, *route.sites))
             if route.level == Level.STEP and route.loop and not route.sites:

@@ -53,7 +53,8 @@ class Work(NamedTuple):
 
 _SHORT = 8
 _LONG = 100
-_DEEPEST_CALL = 4
+DEEPEST_CALL = 4
+"""A loop is judged by its work to this depth, so it cannot know of a step loop further in."""
 _EPOCH_WORDS = {"epoch", "ep", "fold", "shard", "trial", "seed", "episode", "experiment", "round"}
 _STEP_WORDS = {"batch", "minibatch", "loader", "dataloader"}
 _COUNTED_STEP_WORDS = {"step", "iter", "iteration"}
@@ -261,7 +262,7 @@ class Loops:
     def _work_in(self, function: Function, body: Region) -> Work:
         if body in self._work:
             return self._work[body]
-        if self._depth > _DEEPEST_CALL:
+        if self._depth > DEEPEST_CALL:
             return Work()
         self._work[body] = Work()  # recursion
         self._depth += 1
