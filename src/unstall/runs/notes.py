@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import signal
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
 from unstall.probe import kinds
 from unstall.render.wording import duration, plural
@@ -94,7 +94,9 @@ def overview(trace: Trace, sources: SourceLines) -> str:
     )
 
 
-def warnings(trace: Trace, sources: SourceLines) -> Iterator[str]:
+def warnings(
+    trace: Trace, sources: SourceLines, unused_frameworks: Container[str] = ()
+) -> Iterator[str]:
     yield from trace.warnings
     if not trace.processes:
         yield (
@@ -105,7 +107,8 @@ def warnings(trace: Trace, sources: SourceLines) -> Iterator[str]:
         yield "no code of yours was seen running; for an installed package, use --include DIR"
     faults = {hook: error for it in trace.processes for hook, error in it.faults.items()}
     for hook, error in sorted(faults.items()):
-        yield f"the probe's hook for {hook} failed ({error}), so its events may be missing"
+        if hook.partition(".")[0] not in unused_frameworks:
+            yield f"the probe's hook for {hook} failed ({error}), so its events may be missing"
     if sources.changed:
         files = ", ".join(map(sources.shown, sources.changed))
         yield f"changed or missing since the run, so their lines may have moved: {files}"

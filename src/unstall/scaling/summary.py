@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from unstall import checking
@@ -21,8 +20,8 @@ from unstall.settings.files import SettingsResolver
 _MOST_QUIET_LINES = 5
 _MOST_SERIES = 7
 _LEAST_SHOWN_SECONDS = 0.02
-_UNUSED_HOOK = re.compile(r"hook for (?:torch|keras|mxnet|paddle)\b")
-"""These count events, and no reading here depends on them."""
+_UNUSED_FRAMEWORKS = ("torch", "keras", "mxnet", "paddle")
+"""Their hooks count events, and no reading here depends on them."""
 _SUFFIXES = {"embedded": " (embedded)", "pickled": " (pickled)"}
 
 
@@ -77,9 +76,7 @@ class _Summary:
             yield f"n = {size:,} {failure.reason}{where}"
         if self._sweep.is_out_of_time:
             yield "the time budget ended the runs early; --budget raises it"
-        for warning in notes.warnings(self._sweep.largest_trace, self._sources):
-            if not _UNUSED_HOOK.search(warning):
-                yield warning
+        yield from notes.warnings(self._sweep.largest_trace, self._sources, _UNUSED_FRAMEWORKS)
 
     def sections(self) -> Iterator[Section]:
         yield Note("\n".join(self._conclusions()))
