@@ -9,6 +9,7 @@ from pathlib import Path
 
 from unstall import checking
 from unstall.finding import Finding, Impact
+from unstall.mistakes import merged
 from unstall.settings.files import SettingsResolver
 from unstall.settings.selection import Selection, selectors
 from unstall.settings.table import impact_named
@@ -43,7 +44,7 @@ def check(
     report = checking.hide_minor(checking.analyse(plan, cache=cache, jobs=jobs), settings)
     for skipped in report.skipped:
         warnings.warn(f"unstall skipped {skipped.path}: {skipped.reason}", stacklevel=2)
-    return list(checking.offer_fixes(report, {}).findings)
+    return list(merged(checking.offer_fixes(report, {})).findings)
 
 
 def _rules(names: str | Iterable[str]) -> tuple[str, ...]:

@@ -12,6 +12,7 @@ from pathlib import Path
 from unstall.declarations import Declarations
 from unstall.errors import UsageError
 from unstall.finding import Finding, reading_order
+from unstall.mistakes import grouped
 from unstall.report import Report, Skipped
 from unstall.rules.catalog import STATIC_RULE_NAMES
 from unstall.settings.files import SettingsResolver
@@ -125,12 +126,12 @@ def analyse(
 
 def hide_minor(report: Report, settings: SettingsResolver) -> Report:
     """Holds back, and counts, the findings below the `min-impact` of their own file."""
-    shown = tuple(
-        finding
-        for finding in report.findings
-        if finding.at_least(settings.for_path(absolute(finding.path)).min_impact)
-    )
-    return replace(report, findings=shown, hidden=len(report.findings) - len(shown))
+    shown: list[Finding] = []
+    hidden: list[Finding] = []
+    for finding in report.findings:
+        least = settings.for_path(absolute(finding.path)).min_impact
+        (shown if finding.at_least(least) else hidden).append(finding)
+    return replace(report, findings=tuple(shown), hidden=len(grouped(hidden)))
 
 
 def offer_fixes(report: Report, contents: Mapping[Path, bytes]) -> Report:

@@ -59,7 +59,7 @@ def test_a_second_copy_of_a_known_call_is_new(recorded, check):
         "    with",
         "    with tf.Session(graph=GRAPH) as other:\n        pass\n    with",
     )
-    assert len(check().places) == 2
+    assert check().document["findings"][0]["message"].endswith("(first of 2 places)")
     assert len(check(*BASELINE).places) == 1
 
 

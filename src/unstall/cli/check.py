@@ -22,6 +22,7 @@ from unstall.cli.output import (
 )
 from unstall.cli.progress import progress_on_terminal
 from unstall.errors import UsageError
+from unstall.mistakes import merged
 from unstall.render.plain_text import printable
 from unstall.render.wording import plural
 from unstall.report import Report
@@ -177,6 +178,7 @@ def command(
     else:
         report = checking.offer_fixes(shown(contents), contents)
 
+    report = merged(report)
     layout: str = output_format.value
     if statistics:
         report, layout = _with_statistics(report, output_format)

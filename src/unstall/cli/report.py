@@ -74,7 +74,8 @@ def show(
     stderr: bool = False,
 ) -> int:
     from unstall.checking import hide_minor
+    from unstall.mistakes import merged
 
     least = settings.in_directory(Path.cwd()).min_impact
-    shown = hide_minor(report, settings)
+    shown = merged(hide_minor(report, settings))
     return present(shown, output_format.value, output_file, least, stderr=stderr)
