@@ -7,8 +7,9 @@ from enum import Enum, auto
 from typing import TYPE_CHECKING
 
 from unstall.analysis.flow import MERGES, closure, place
-from unstall.analysis.ir import Decides, Is, Op
+from unstall.analysis.ir import Decides, In, Is, Op, Region
 from unstall.analysis.lattice import Kind
+from unstall.analysis.loops import Pace
 from unstall.frameworks.schema import Trait
 
 if TYPE_CHECKING:
@@ -29,29 +30,34 @@ _SAME_NUMBER = {
     *("exp", "sqrt", "log10", "mean", "sum", "detach", "cpu", "asnumpy", "asscalar"),
 }
 _METER_METHODS = {"update", "add", "update_state", "accumulate"}
+_STORES = (Is.SET_ATTR, Is.SET_INDEX, Is.SET_NAME)
+_LOADS = (Is.ATTR, Is.INDEX, Is.NAME)
 
 
 def is_accumulation(op: Op) -> bool:
     """Whether a sum's result is one of its own operands the next time round."""
     if op.kind != Is.BINARY or op.name not in ("+", "+="):
         return False
-    operands = [part for each in op.operands for part in closure([each], _arithmetic_operands)]
+    operands = [part for each in op.operands for part in closure([each], terms)]
     for result in closure([op], _arithmetic_results):
         for user in result.users:
             if user.kind == Is.CARRY and user in operands:
                 return True
-            is_store = user.kind in (Is.SET_ATTR, Is.SET_INDEX, Is.SET_NAME)
-            if is_store and any(place(user) == place(part) for part in operands):
+            if user.kind in _STORES and any(place(user) == place(part) for part in operands):
                 return True
     return False
 
 
-def _arithmetic_operands(op: Op) -> list[Op]:
+def terms(op: Op) -> list[Op]:
     return op.operands if op.kind in (Is.BINARY, Is.PHI) else []
 
 
 def _arithmetic_results(op: Op) -> list[Op]:
     return [user for user in op.users if user.kind in (Is.BINARY, Is.PHI)]
+
+
+def _is_unconditional(region: Region) -> bool:
+    return region.kind not in (*In.BRANCHES, In.FAILURE)
 
 
 class Fates:
@@ -76,12 +82,14 @@ class Fates:
         for user in op.users:
             kind = user.kind
             if kind == Is.BINARY:
-                if user.name == "%" and self._is_text(user.arg(0)):
+                if user.name == "%" and self._analysis.values.of(user.arg(0)).kind == Kind.TEXT:
                     yield from self._as_text(user)
                 elif self._feeds_tensor(user, op):
                     yield Fate.NEEDED
+                elif is_accumulation(user):
+                    yield Fate.NEEDED if self._is_total_needed(user) else Fate.SUMMED
                 else:
-                    yield Fate.SUMMED if is_accumulation(user) else user
+                    yield user
             elif kind == Is.FORMAT:
                 yield from self._as_text(user)
             elif kind == Is.TEST:
@@ -104,15 +112,36 @@ class Fates:
         if any(user.kind in (Is.RETURN, Is.SET_ATTR) for user in op.users):
             yield from self._analysis.flow.destinations(op)
 
+    def _is_total_needed(self, total: Op) -> bool:
+        """Whether each step that adds to a running total also computes with it."""
+        function, loops = total.function, self._analysis.loops
+        results = list(closure([total], _arithmetic_results))
+        stores = [user for result in results for user in result.users if user.kind in _STORES]
+        kept_at = {place(store) for store in stores}
+        loads = [op for op in function.ops if op.kind in _LOADS and place(op) in kept_at]
+        step = next((it for it in loops.around(total) if loops.pace(it) == Pace.STEP), None)
+        return any(
+            user.kind == Is.BINARY
+            and (step is None or step.holds(user))
+            and all(
+                region.holds(total) or _is_unconditional(region) for region in function.around(user)
+            )
+            and self._is_tensor_beside(user, holder)
+            for holder in (*results, *loads)
+            for user in holder.users
+        )
+
+    def _is_tensor_beside(self, arithmetic: Op, op: Op) -> bool:
+        left, right = arithmetic.operands
+        other = self._analysis.values.of(left if right is op else right)
+        return other.kind == Kind.TENSOR and other.exact
+
     def _feeds_tensor(self, arithmetic: Op, op: Op) -> bool:
         """Whether the number goes back into a tensor's computation, say as a loss's divisor."""
         left, right = arithmetic.operands
         other = self._analysis.values.of(left if right is op else right)
         is_divisor = right is op and arithmetic.name.startswith("/") and other.kind != Kind.SCALAR
-        return is_divisor or (other.kind == Kind.TENSOR and other.exact)
-
-    def _is_text(self, op: Op) -> bool:
-        return self._analysis.values.of(op).kind == Kind.TEXT
+        return is_divisor or self._is_tensor_beside(arithmetic, op)
 
     def _as_text(self, text: Op) -> Iterator[Op | Fate]:
         """Text that names a file or a key is needed now; any other is for reading."""
@@ -150,9 +179,10 @@ class Fates:
     def _in_list(self, append: Op) -> Iterator[Op | Fate]:
         """A list that is made and used up within the step is needed within the step."""
         receiver = append.receiver
-        outermost = append.function.loops_around(append)[-1:]
+        loops = self._analysis.loops
+        spans_steps = any(loops.pace(it) in (Pace.STEP, Pace.EPOCH) for it in loops.around(append))
         is_local = receiver is not None and receiver.kind in (Is.LIST, Is.CALL)
-        if receiver and is_local and not outermost:
+        if receiver and is_local and not spans_steps:
             yield receiver
         else:
             yield Fate.COLLECTED

@@ -59,6 +59,7 @@ class Feedback:
                     if op.kind not in _STORES and place(op) == place(user)
                 ]
                 is_read = self._is_read_whole([*same, *results], join, None)
+                is_read = is_read or self._is_owner_handed_on(user)
                 return None if is_read else Growth(operand.spelling, join, store=user)
         return self._through_callers(join, inputs, results, depth) if depth else None
 
@@ -100,6 +101,15 @@ class Feedback:
         invariance = Invariance(self._analysis, route, store)
         is_fresh = any(route.loop and route.loop.holds(op) and op.kind == Is.CALL for op in holder)
         return not is_fresh and invariance.holds_for(*holder)
+
+    def _is_owner_handed_on(self, store: Op) -> bool:
+        """`data.x = cat(...)`, then `fit(data)` in the same round, which can read all of it."""
+        loops = self._analysis.loops.around(store)
+        if store.kind != Is.SET_ATTR or not loops or self._is_on_self(store):
+            return False
+        owner = store.arg(0)
+        calls = (it for it in owner.users if it.kind == Is.CALL and it.args[0] != owner.index)
+        return any(loops[0].holds(it) and not self._is_occasional(it, store) for it in calls)
 
     def _is_on_self(self, store: Op) -> bool:
         return self._analysis.classes.is_self(root(store.arg(0)))

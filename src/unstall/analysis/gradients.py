@@ -97,7 +97,10 @@ class Gradients:
             if Trait.DETACHES in analysis.calls.traits(op) or self.is_off_in_function(op):
                 return
             if not analysis.calls.name(op).startswith(("torch.", "paddle.")):
-                yield from analysis.flow.sources(op)
+                results = analysis.flow.sources(op)
+                # A function that can return a plain number has most likely read its loss.
+                if all(analysis.values.of(it).kind != Kind.SCALAR for it in results):
+                    yield from results
             elif op.method != "backward":
                 yield from op.positional[:1]
                 yield from [op.receiver] if op.receiver else []

@@ -52,7 +52,7 @@ class Invariance:
             return any(map(self.varies, captured(self._analysis, op)))
         if op.kind in (Is.ATTR, Is.INDEX) and self._is_overwritten(op):
             return True
-        if op.kind == Is.CALL and self._is_stateful(op):
+        if op.kind == Is.CALL and (self._is_stateful(op) or self._spills_changed_object(op)):
             return True
         if op.kind in (Is.LIST, Is.DICT, Is.CALL) and self._is_filled_with_varying(op):
             return True
@@ -125,6 +125,13 @@ class Invariance:
         is_lookup = call.method == "get" and len(call.args) > 1
         is_request = calls.name(call).startswith(("flask.request", "requests."))
         return is_request or (call.arg(0).spelling in _STATEFUL and not is_lookup)
+
+    def _spills_changed_object(self, call: Op) -> bool:
+        """`run(**vars(options))`, where each round sets one of the options."""
+        if call.arg(0).spelling not in ("vars", "asdict") or not call.positional:
+            return False
+        stores = (user for user in call.arg(1).users if user.kind == Is.SET_ATTR)
+        return any(self.varies(store.arg(1)) for store in stores)
 
     def _is_filled_with_varying(self, container: Op) -> bool:
         return any(

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from unstall.analysis.flow import closure
 from unstall.analysis.guards import Guard, expression
 from unstall.analysis.ir import Decides, In, Is, Op, Region
-from unstall.analysis.lattice import Kind
+from unstall.analysis.lattice import Kind, Value
 from unstall.analysis.program import Function
 from unstall.analysis.words import words, words_of
 from unstall.frameworks.schema import Trait
@@ -158,7 +158,7 @@ class Loops:
             return Pace.EPOCH
         if self.is_short(loop):
             return Pace.FIXED
-        if self._is_over_parts(loop, named):
+        if self._is_over_parts(loop, named) or (self._builds_model(loop) and not is_step):
             return Pace.PARTS
         return Pace.STEP if is_step or work.runs_model else Pace.ITEM
 
@@ -202,6 +202,33 @@ class Loops:
         leaves = [op for op in self.iterables(loop) if not self._underneath(op)]
         return bool(leaves) and all(map(self._is_few, leaves))
 
+    def is_counted_short(self, loop: Loop) -> bool:
+        """Whether constants bound its rounds, at a few dozen."""
+        leaves = [op for op in self.iterables(loop) if not self._underneath(op)]
+        is_sum = all(op.name in ("+", "-") for op in self.iterables(loop) if op.kind == Is.BINARY)
+        numbers = [op.name for op in leaves if op.kind == Is.CONST and isinstance(op.name, int)]
+        return is_sum and 0 < len(numbers) == len(leaves) and sum(numbers) < _LONG
+
+    def early_exits(self, loop: Loop) -> list[Op]:
+        """The tests that can end it before it has run its course."""
+        return [
+            op
+            for op in loop.function.inside(loop.region)
+            if op.kind == Is.TEST
+            and (
+                op.name == Decides.RETURN
+                or (op.name == Decides.BREAK and self.around(op)[0] == loop)
+            )
+        ]
+
+    def is_sweep(self, loop: Loop) -> bool:
+        """Whether its rounds are long jobs, one for each of a list of settings."""
+        if self.pace(loop) != Pace.EPOCH or self._names(loop) & _EPOCH_WORDS:
+            return False
+        spellings = [op.arg(0).spelling for op in self.iterables(loop) if op.kind == Is.CALL]
+        is_counted = any(name.endswith(("range", "count")) for name in spellings)
+        return loop.region.kind != In.WHILE and not is_counted
+
     def follows_data(self, loop: Loop) -> bool:
         """Whether anything shows that its rounds grow with the data, and are not a handful."""
         if loop.region.kind == In.WHILE:
@@ -243,8 +270,16 @@ class Loops:
             is_callable or analysis.results.is_a(element, Trait.MODEL) or bool(named & _PART_WORDS)
         )
 
+    def _builds_model(self, loop: Loop) -> bool:
+        """A model's constructor runs its parts only to learn their shapes."""
+        owner, analysis = loop.function.owner, self._analysis
+        if owner is None or loop.function.name != "__init__" or not self.work(loop).runs_model:
+            return False
+        return analysis.results.is_a(Value(Kind.INSTANCE, classes=(owner,)), Trait.MODEL)
+
     def _is_retry(self, loop: Loop) -> bool:
-        return bool(self._own_names(loop) & _RETRY_WORDS) or any(
+        named = self._names(loop) if loop.region.kind == In.WHILE else self._own_names(loop)
+        return bool(named & _RETRY_WORDS) or any(
             region.kind == In.TRY
             and loop.function.regions[region.parent] is loop.region
             and region.exit in (Decides.BREAK, Decides.RETURN)

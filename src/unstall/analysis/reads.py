@@ -33,7 +33,6 @@ class Read(NamedTuple):
     how: str
     """The construct, for a message."""
     is_scalar: bool
-    is_implicit: bool = False
 
 
 class Reads:
@@ -144,7 +143,7 @@ class Reads:
                 continue
             is_conversion = self._analysis.calls.name(call) in _CONVERSIONS
             if is_conversion and self._is_tensor(call.arg(1)):
-                yield Read(call, call.arg(1), f"`{call.arg(0).spelling}()`", True, True)
+                yield Read(call, call.arg(1), f"`{call.arg(0).spelling}()`", True)
         stepping = [
             *program.mentioning(
                 *facts.spellings([Trait.BACKPROPAGATES]), "no_grad", "GradientTape"
@@ -166,7 +165,7 @@ class Reads:
                 if subject.kind in (Is.COMPARE, Is.CALL) and self._is_tensor(
                     subject, strictly=True
                 ):
-                    yield Read(test, subject, "testing its truth", True, True)
+                    yield Read(test, subject, "testing its truth", True)
 
     def _formatted(self, function: Function) -> Iterator[Read]:
         for op in function.ops:
@@ -181,7 +180,7 @@ class Reads:
             for part in parts:
                 part = part.arg(0) if part.kind == Is.STAR else part
                 if self._is_tensor(part):
-                    yield Read(op, part, FORMATTING, True, True)
+                    yield Read(op, part, FORMATTING, True)
                     break
 
     def _is_template(self, op: Op) -> bool:

@@ -49,7 +49,8 @@ def _impact(code: Code, op: Op, name: str, route: Route, is_changing: bool) -> I
     if op.method == "hybridize":
         return "low"  # it only records a graph, and trainers switch it around evaluation
     is_per_model = is_changing and route.unit != "epoch" and not route.is_throttled
-    return "low" if is_per_model else "medium"
+    is_per_setting = route.loop is not None and code.loops.is_sweep(route.loop)
+    return "low" if is_per_model or is_per_setting else "medium"
 
 
 def _compiles_again(code: Code, op: Op, name: str, route: Route) -> bool:

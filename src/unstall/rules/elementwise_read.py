@@ -6,6 +6,7 @@ from unstall.analysis.flow import closure
 from unstall.analysis.guards import Guard
 from unstall.analysis.heat import Level, Route
 from unstall.analysis.ir import Decides, Is, Op
+from unstall.analysis.lattice import Kind
 from unstall.analysis.loops import Loop, Pace
 from unstall.finding import Impact
 from unstall.frameworks.schema import Trait
@@ -14,6 +15,8 @@ from unstall.rules.context import Code, Hit
 _LIGHT_BODY = 30
 """In operations: about three short statements."""
 _MANY = 1000
+_FEW = 20
+_CONVERSIONS = ("int", "long", "float", "detach", "cpu", "tolist", "flatten", "view")
 _CHEAP_OWNERS = ("builtins.", "list.", "dict.", "set.", "str.", "?.append", "?.add", "?.get")
 
 
@@ -43,7 +46,9 @@ def judge(code: Code, op: Op) -> Hit | None:
     impact: Impact = "low"
     # Outside a step, most tensors that code walks are short: coordinates, classes or indices.
     adds_up = is_long and (outer or code.loops.follows_data(loop) or _is_big(code, whole))
-    if adds_up and not (is_set_up or is_validation or _is_shortlist(whole)):
+    is_few = any(map(_is_shortlist, (whole, *code.loops.iterables(loop)[:1])))
+    gains_little = is_few or code.loops.early_exits(loop) or _reads_rows_too(code, loop)
+    if adds_up and not (is_set_up or is_validation or gains_little):
         if on_device and (is_light or outer):
             impact = "high" if is_light and outer else "medium"
         elif is_light and _only_reads(code, loop):
@@ -85,10 +90,33 @@ def _computed_from(op: Op) -> list[Op]:
     return [op.receiver, *op.positional[:1]] if op.receiver else op.positional[:1]
 
 
+def _reads_rows_too(code: Code, loop: Loop) -> bool:
+    """Then each round would still wait, with the elements converted beforehand."""
+    calls = loop.function.calls_by_spelling.get("tolist", ())
+    rows = (call.receiver for call in calls if loop.holds(call) and call.receiver)
+    return any(code.value(row).kind in (Kind.TENSOR, Kind.UNKNOWN) for row in rows)
+
+
 def _is_shortlist(tensor: Op) -> bool:
     """The classes in a label map and the best of a ranking are few, however big the input."""
-    sources = closure([tensor], _selected_from)
-    return any(op.method in ("unique", "topk") for op in sources)
+
+    def step(op: Op) -> list[Op]:
+        if op.kind in (Is.INDEX, Is.UNPACK):
+            return [op.arg(0)]
+        if op.method in _CONVERSIONS and op.receiver:
+            return [op.receiver]
+        return op.operands if op.kind == Is.PHI else []
+
+    return any(op.method in ("unique", "topk") or _is_top(op) for op in closure([tensor], step))
+
+
+def _is_top(op: Op) -> bool:
+    """`ranking[:5]`."""
+    key = op.arg(1) if op.kind == Is.INDEX else None
+    if not (key and key.kind == Is.SLICE and key.name and len(key.args) == 1):
+        return False
+    bound = key.arg(0)
+    return bound.kind == Is.CONST and isinstance(bound.name, int) and 0 < bound.name <= _FEW
 
 
 def _selected_from(op: Op) -> list[Op]:

@@ -3,7 +3,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 
 from unstall.analysis.heat import Level, Route
-from unstall.analysis.ir import Op
+from unstall.analysis.ir import Is, Op
 from unstall.analysis.program import Function
 from unstall.finding import Impact
 from unstall.frameworks.schema import Trait
@@ -45,7 +45,7 @@ def judge(code: Code, op: Op) -> Hit | None:
     what = name.rpartition(".")[2]
     return Hit(
         op,
-        _impact(op, route),
+        _impact(code, op, route),
         f"`{what}` adds to the graph {every(route)}, so each run gets slower",
         "create it once, before the loop, and reuse it"
         if is_same
@@ -56,16 +56,22 @@ def judge(code: Code, op: Op) -> Hit | None:
     )
 
 
-def _impact(op: Op, route: Route) -> Impact:
+def _impact(code: Code, op: Op, route: Route) -> Impact:
     if route.level == Level.STEP:
         return "high"
     is_per_model = any(function.name == "__init__" for function in route.frames(op))
-    return "low" if is_per_model else "medium"
+    is_per_setting = route.loop is not None and code.loops.is_sweep(route.loop)
+    return "low" if is_per_model or is_per_setting else "medium"
 
 
 def _is_another_each_round(code: Code, op: Op, variable: Op, route: Route) -> bool:
     """Loading weights takes one op for each variable, which is no leak."""
-    return not route.inner_loops and code.invariance(route, op).varies(variable)
+    varies = code.invariance(route, op).varies
+    is_nested = all(
+        loop.subject.kind == Is.ITERATE and varies(loop.subject.arg(0))
+        for loop in route.inner_loops
+    )
+    return is_nested and varies(variable)
 
 
 def _grows(code: Code, op: Op, route: Route) -> bool:

@@ -2,7 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from unstall.analysis.fate import is_accumulation
+from unstall.analysis.fate import is_accumulation, terms
 from unstall.analysis.flow import closure, root
 from unstall.analysis.heat import Level, Route
 from unstall.analysis.ir import Is, Op
@@ -94,13 +94,9 @@ def _added_and_keeper(op: Op) -> tuple[Op | None, Op | None]:
         return op.argument(0), op.receiver
     left, right = op.operands
     is_left_kept = any(
-        part.kind in (Is.CARRY, Is.ATTR, Is.INDEX) for part in closure([left], _terms)
+        part.kind in (Is.CARRY, Is.ATTR, Is.INDEX) for part in closure([left], terms)
     )
     return (right, left) if op.name == "+=" or is_left_kept else (left, right)
-
-
-def _terms(op: Op) -> list[Op]:
-    return op.operands if op.kind in (Is.BINARY, Is.PHI) else []
 
 
 def _outlives_step(code: Code, op: Op, keeper: Op, route: Route) -> bool:
@@ -114,7 +110,7 @@ def _outlives_step(code: Code, op: Op, keeper: Op, route: Route) -> bool:
         )
     if not code.round_does(route, Trait.BACKPROPAGATES):
         return False
-    carried = [part for part in closure([keeper], _terms) if part.kind == Is.CARRY]
+    carried = [part for part in closure([keeper], terms) if part.kind == Is.CARRY]
     if carried:
         reaches = closure(
             carried, lambda part: part.operands if part.kind in (Is.CARRY, Is.PHI) else ()

@@ -7,11 +7,14 @@ from unstall.analysis.ir import Is, Mark, Op
 from unstall.analysis.lattice import Kind
 from unstall.analysis.loops import Pace
 from unstall.analysis.words import words_of
+from unstall.frameworks.schema import Trait
 from unstall.rules.context import Code, Hit, Origin, every
 
 _TOKENIZER = "transformers.PreTrainedTokenizerBase"
 _LONG = 200
-_SHORT_LIST_WORDS = {"classes", "label", "lang", "categories", "col", "column", "field", "header"}
+_SHORT_LIST_WORDS = {
+    *("classes", "label", "lang", "categories", "tag", "col", "column", "field", "header"),
+}
 
 
 def candidates(code: Code) -> Iterable[Op]:
@@ -53,6 +56,8 @@ def judge(code: Code, op: Op) -> Hit | None:
     is_known_long = file is not None or origin.kind != Is.LIST or origin.name >= _LONG
     if file and not words_of(haystack).isdisjoint(_SHORT_LIST_WORDS):
         is_known_long = False
+    if file and code.has(file, Trait.LOADS_MODEL):
+        is_known_long = False  # a checkpoint is big, but has few names
     return Hit(
         op,
         "high" if is_known_long else "low",

@@ -70,6 +70,8 @@ def _evaluation_switch(route: Route) -> Op | None:
 
 def _records_in_vain(code: Code, op: Op, route: Route, function: Function) -> bool:
     gradients = code.analysis.gradients
+    if code.analysis.classes.hook(function):
+        return False  # whether it records is up to the framework, or to whoever runs the model
     needs = (Trait.BACKPROPAGATES, Trait.OPTIMISES, Trait.ENABLES_GRAD)
     if code.round_does(route, *needs) or gradients.reaches_backward(op):
         return False

@@ -69,13 +69,26 @@ def _judge_join(code: Code, op: Op) -> Hit | None:
             name = f"`{growth.name}`" if growth.name else "the result"
             return Hit(
                 op,
-                "low" if any(map(_is_next_token, operands)) else _impact(code, routes[0]),
+                "low" if _stays_small(code, operands, routes[0]) else _impact(code, routes[0]),
                 f"all of {name} is copied {every(routes[0])}, so the time grows quadratically",
                 "append the pieces to a list, and join them once after the loop",
                 routes,
                 facts={"join": code.calls.name(op)},
             )
     return None
+
+
+def _stays_small(code: Code, operands: list[Op], route: Route) -> bool:
+    if any(map(_is_next_token, operands)):
+        return True
+    if route.loop is None:
+        return False
+    names = {operand.label for operand in operands if operand.kind == Is.CARRY}
+    tested = (
+        part for test in code.loops.early_exits(route.loop) for part in expression(test.arg(0))
+    )
+    stops_at_a_size = any(part.label in names for part in tested)
+    return stops_at_a_size or code.loops.is_counted_short(route.loop)
 
 
 def _is_next_token(piece: Op) -> bool:

@@ -113,13 +113,16 @@ def _waits_anyway(code: Code, read: Read, route: Route) -> bool:
     """If each round needs another value at once, deferring this one gains nothing."""
     if code.round_does(route, Trait.RUNS_MODEL):
         return True  # `generate` and `predict` wait for their own results
+    work = code.loops.work_of_round(route)
+    if work.always_loops_over_steps and Trait.OPTIMISES in work.traits and not work.optimises:
+        return True  # one more wait is nothing to a round that trains a whole model
     reads, function = code.analysis.reads, read.op.function
-    loops = function.loops_around(read.op)
-    for op in function.ops:
+    is_local = route.loop is not None and route.loop.function is function
+    for op in function.inside(route.loop.region) if route.loop and is_local else function.ops:
         other = reads.all.get(op)
         if other is None or op is read.op or not _waits(code, other):
             continue
-        if function.loops_around(op)[-1:] == loops[-1:] and _runs_along(code, op, read.op):
+        if _runs_along(code, op, read.op):
             fates = _fates(code, other)
             if fates & {Fate.NEEDED, Fate.STOPS} or not (other.is_scalar or _is_reduced(other)):
                 return True
@@ -135,7 +138,9 @@ def _runs_along(code: Code, op: Op, read: Op) -> bool:
     """Whether it runs in every round that `read` does, apart from a first one."""
     function = op.function
     for region in function.around(op):
-        if region.holds(read) or region.kind in (In.WITH, In.TRY):
+        if region.holds(read) or region.kind in (In.WITH, In.TRY, *In.LOOPS):
+            continue
+        if region.kind in In.BRANCHES and code.analysis.guards.of(function, region) == Guard.ALWAYS:
             continue
         opposites = (
             code.analysis.guards.of(function, other)

@@ -146,8 +146,3 @@ def exercised_lines(trace: Trace) -> set[Line]:
 def peak_memory(trace: Trace) -> int:
     """The resident bytes of the largest process."""
     return max((process.peak_memory for process in trace.processes), default=0)
-
-
-def serialised_bytes(trace: Trace) -> dict[Line, int]:
-    """The bytes that each line embedded in graphs or pickled to workers."""
-    return {line: total.bytes for line, total in by_line(sites_of(trace, SERIALISED)).items()}
