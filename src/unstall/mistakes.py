@@ -20,12 +20,12 @@ def merged(report: Report) -> Report:
 
 
 def grouped(findings: Iterable[Finding]) -> list[list[Finding]]:
-    """One function, repeated by one loop, with one remedy: mending a part gains little."""
+    """One rule's findings in one function, repeated by one loop: mending a part gains little."""
     groups: dict[Hashable, list[Finding]] = {}
     for number, it in enumerate(findings):
         causes = tuple(hop for hop in it.chain if hop.role != "call")
         is_repeated = any(hop.role in ("loop", "hook") for hop in causes)
-        key = (it.rule, it.impact, it.path, it.cell, it.scope, it.help, causes)
+        key = (it.rule, it.impact, it.path, it.cell, it.scope, causes)
         groups.setdefault(key if is_repeated else number, []).append(it)
     return list(groups.values())
 

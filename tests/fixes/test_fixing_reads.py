@@ -93,8 +93,8 @@ CASES.fixed(
     "return int(self.correct)",
 )
 CASES.declined(
-    "shown on every step",
-    training("total = 0.0", f"{SUM}\n        print(total / (step + 1))"),
+    "kept on every step",
+    training("total = 0.0", f"{SUM}\n        history[step] = total"),
     "reads the total",
 )
 CASES.declined(

@@ -42,3 +42,20 @@ def test_slow_example_is_reported_by_its_rule_alone(tmp_path, rule):
 def test_fast_example_is_clean(tmp_path, rule):
     findings = check_files(tmp_path, {"fast.py": example(rule, "Fast")}).findings
     assert [f for f in findings if f.rule == rule or f.impact != "low"] == []
+
+
+@pytest.mark.parametrize(
+    ("condition", "remedy"),
+    [("", "log on an interval"), ("if step % 50 == 0: ", "keep the sum on the device")],
+)
+def test_a_total_that_every_step_shows_cannot_stay_on_the_device(tmp_path, condition, remedy):
+    source = (
+        "import torch\n"
+        "total = 0.0\n"
+        "for step, batch in enumerate(loader):\n"
+        "    loss = torch.sum(batch.cuda())\n"
+        "    total += loss.item()\n"
+        f"    {condition}bar.set_postfix(loss=total / (step + 1))\n"
+    )
+    (finding,) = check_files(tmp_path, {"train.py": source}).findings
+    assert finding.help.startswith(remedy)

@@ -14,8 +14,10 @@ from unstall.frameworks.schema import Trait
 if TYPE_CHECKING:
     from unstall.analysis.hub import Analysis
 
+_SETTING_WORDS = {"config", "cfg", "conf", "args", "hparam", "hp", "opt", "option", "setting"}
 _SMALL_WORDS = {
-    *("config", "cfg", "conf", "args", "hparam", "hp", "opt", "option", "setting", "meta", "info"),
+    *_SETTING_WORDS,
+    *("meta", "info"),
     *("mean", "std", "anchor", "shape", "size", "dim", "len", "length", "count", "stat", "spec"),
 }
 _REDUCTIONS = {"len", "max", "min", "sum", "mean", "std", "var", "argmax", "get", "readline"}
@@ -47,6 +49,12 @@ class Bulk:
         if path and path.kind == Is.CONST and isinstance(path.name, str):
             return f"`{path.name}`"
         return f"`{path.spelling}`" if path and path.spelling else "the file"
+
+    def is_setting(self, op: Op) -> bool:
+        """`config.sizes` or `options.get("sizes")`: what a user wrote out, and so is short."""
+        owner = op.receiver if op.method == "get" else op
+        parts = closure([owner] if owner else [], _owners)
+        return any(not words_of(part).isdisjoint(_SETTING_WORDS) for part in parts)
 
     def _is_small(self, op: Op) -> bool:
         named = words_of(op)
@@ -122,3 +130,7 @@ def _is_call(op: Op) -> bool:
 
 def _path_parts(op: Op) -> list[Op]:
     return op.operands if op.kind in (Is.CALL, Is.BINARY, Is.ENTER, Is.FORMAT) else []
+
+
+def _owners(op: Op) -> list[Op]:
+    return [op.arg(0)] if op.kind in (Is.ATTR, Is.INDEX) else []

@@ -7,7 +7,7 @@ from enum import Enum, auto
 from typing import TYPE_CHECKING
 
 from unstall.analysis.flow import MERGES, closure, place
-from unstall.analysis.ir import Decides, In, Is, Op, Region
+from unstall.analysis.ir import Decides, In, Is, Op
 from unstall.analysis.lattice import Kind
 from unstall.analysis.loops import Pace
 from unstall.frameworks.schema import Trait
@@ -56,8 +56,12 @@ def _arithmetic_results(op: Op) -> list[Op]:
     return [user for user in op.users if user.kind in (Is.BINARY, Is.PHI)]
 
 
-def _is_unconditional(region: Region) -> bool:
-    return region.kind not in (*In.BRANCHES, In.FAILURE)
+def _runs_with(op: Op, other: Op) -> bool:
+    """Whether no condition stands before `op` that does not stand before `other` too."""
+    return all(
+        region.holds(other) or region.kind not in (*In.BRANCHES, In.FAILURE)
+        for region in op.function.around(op)
+    )
 
 
 class Fates:
@@ -87,7 +91,7 @@ class Fates:
                 elif self._feeds_tensor(user, op):
                     yield Fate.NEEDED
                 elif is_accumulation(user):
-                    yield Fate.NEEDED if self._is_total_needed(user) else Fate.SUMMED
+                    yield self._of_total(user)
                 else:
                     yield user
             elif kind == Is.FORMAT:
@@ -112,24 +116,24 @@ class Fates:
         if any(user.kind in (Is.RETURN, Is.SET_ATTR) for user in op.users):
             yield from self._analysis.flow.destinations(op)
 
-    def _is_total_needed(self, total: Op) -> bool:
-        """Whether each step that adds to a running total also computes with it."""
+    def _of_total(self, total: Op) -> Fate:
+        """A running total can stay on the device only if no step computes with it or shows it."""
         function, loops = total.function, self._analysis.loops
         results = list(closure([total], _arithmetic_results))
         stores = [user for result in results for user in result.users if user.kind in _STORES]
         kept_at = {place(store) for store in stores}
         loads = [op for op in function.ops if op.kind in _LOADS and place(op) in kept_at]
         step = next((it for it in loops.around(total) if loops.pace(it) == Pace.STEP), None)
-        return any(
-            user.kind == Is.BINARY
-            and (step is None or step.holds(user))
-            and all(
-                region.holds(total) or _is_unconditional(region) for region in function.around(user)
-            )
-            and self._is_tensor_beside(user, holder)
-            for holder in (*results, *loads)
+        uses = [
+            (holder, user)
+            for holder in closure([*results, *loads], _arithmetic_results)
             for user in holder.users
-        )
+            if (step is None or step.holds(user)) and _runs_with(user, total)
+        ]
+        if any(user.kind == Is.BINARY and self._is_tensor_beside(user, it) for it, user in uses):
+            return Fate.NEEDED
+        is_shown = step and any(user.kind in (Is.CALL, Is.FORMAT, Is.DICT) for _, user in uses)
+        return Fate.LOGGED if is_shown else Fate.SUMMED
 
     def _is_tensor_beside(self, arithmetic: Op, op: Op) -> bool:
         left, right = arithmetic.operands

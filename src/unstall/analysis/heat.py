@@ -49,6 +49,11 @@ class Route(NamedTuple):
     def is_throttled(self) -> bool:
         return Guard.INTERVAL in self.guards
 
+    @property
+    def is_close(self) -> bool:
+        """Whether few enough calls lie between to see most of what a round does."""
+        return len(self.sites) <= 2
+
 
 _LEVELS = {
     Pace.PARTS: Level.PARTS,

@@ -225,9 +225,17 @@ class Loops:
         """Whether its rounds are long jobs, one for each of a list of settings."""
         if self.pace(loop) != Pace.EPOCH or self._names(loop) & _EPOCH_WORDS:
             return False
+        return loop.region.kind != In.WHILE and not self._is_counted(loop)
+
+    def has_many_steps(self, loop: Loop) -> bool:
+        """False for a count that only runs a model: over a clip's frames, or to draw one sample."""
+        if not self._is_counted(loop) or self.unit(loop) == "batch":
+            return True
+        return self.work(loop).optimises or self.follows_data(loop)
+
+    def _is_counted(self, loop: Loop) -> bool:
         spellings = [op.arg(0).spelling for op in self.iterables(loop) if op.kind == Is.CALL]
-        is_counted = any(name.endswith(("range", "count")) for name in spellings)
-        return loop.region.kind != In.WHILE and not is_counted
+        return any(name.endswith(("range", "count")) for name in spellings)
 
     def follows_data(self, loop: Loop) -> bool:
         """Whether anything shows that its rounds grow with the data, and are not a handful."""
@@ -266,9 +274,19 @@ class Loops:
             return False
         element = analysis.values.of(loop.subject)
         is_callable = element.kind in (Kind.FUNCTION, Kind.CLASS)
-        return (
-            is_callable or analysis.results.is_a(element, Trait.MODEL) or bool(named & _PART_WORDS)
-        )
+        if is_callable or analysis.results.is_a(element, Trait.MODEL) or named & _PART_WORDS:
+            return True
+        return any(self._is_layer_of_round(loop, call) for call in loop.function.calls)
+
+    def _is_layer_of_round(self, loop: Loop, call: Op) -> bool:
+        """`self.convs[i](x)` by the loop's own counter, or `conv(x)` for one of its elements."""
+        if not loop.holds(call):
+            return False
+        callee = call.arg(0)
+        picked = callee.arg(1) if callee.kind == Is.INDEX else callee
+        while picked.kind == Is.UNPACK:
+            picked = picked.arg(0)
+        return picked is loop.subject and not self.work(loop).optimises
 
     def _builds_model(self, loop: Loop) -> bool:
         """A model's constructor runs its parts only to learn their shapes."""

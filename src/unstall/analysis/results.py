@@ -85,6 +85,8 @@ class Results:
             if declared is not None and name.partition(".")[0] in self._facts.roots:
                 return self._declared(call, declared, name)
             return self._of_functions(call, callee)
+        if call.method == "split" and len(call.args) == 1:
+            return Value(Kind.LIST, element=TEXT)  # a tensor's `split` needs a size
         if output := self._model_output(callee):
             return output
         if callee.kind == Kind.INSTANCE:

@@ -24,6 +24,8 @@ FACTS = Framework(
         "past.builtins.xrange": "builtins.range",
         "itertools.izip": "builtins.zip",
         "cPickle": "pickle",
+        "cloudpickle": "pickle",
+        "dill": "pickle",
         "_pickle": "pickle",
         "io.open": "builtins.open",
         "codecs.open": "builtins.open",

@@ -37,6 +37,8 @@ def judge(code: Code, op: Op) -> Hit | None:
     route = routes[0]
     # Behind a setting, someone chose memory over speed.
     is_unasked = route.level >= Level.ITEM and not _is_optional(op, route)
+    if route.unit == "request" or code.round_does(route, Trait.RUNS_MODEL):
+        is_unasked = False  # a round that generates a whole text or sound dwarfs the flush
     if what == _BOUNDS_THE_QUEUE or (route.unit == "forward pass" and what == "block_until_ready"):
         is_unasked = False
     return Hit(

@@ -11,6 +11,7 @@ from unstall.rules.context import Code, Hit, every
 
 _CACHES_BY_FUNCTION = ("jax", "flax", "equinox")
 _CACHES_BY_CODE = "torch.compile"
+_RUNS_OF_A_MODEL = ("experiment", "fold", "seed", "trial")
 
 
 def candidates(code: Code) -> Iterable[Op]:
@@ -42,13 +43,15 @@ def _impact(code: Code, op: Op, name: str, route: Route, is_changing: bool) -> I
     if route.level == Level.UNKNOWN or name == _CACHES_BY_CODE:
         return "low"
     if code.has(op, Trait.TRACES_CALLBACK):
-        # Unless a loop of steps shows otherwise, the caller probably compiles the whole.
-        return "medium" if route.level == Level.STEP and route.loop else "low"
+        # Unless a loop of steps is close by, some caller probably compiles the whole.
+        is_close = route.level == Level.STEP and route.loop and route.is_close
+        return "medium" if is_close else "low"
     if route.level == Level.STEP:
         return "high"
     if op.method == "hybridize":
         return "low"  # it only records a graph, and trainers switch it around evaluation
     is_per_model = is_changing and route.unit != "epoch" and not route.is_throttled
+    is_per_model |= route.unit in _RUNS_OF_A_MODEL
     is_per_setting = route.loop is not None and code.loops.is_sweep(route.loop)
     return "low" if is_per_model or is_per_setting else "medium"
 

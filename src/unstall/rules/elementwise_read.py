@@ -49,8 +49,8 @@ def judge(code: Code, op: Op) -> Hit | None:
     is_few = any(map(_is_shortlist, (whole, *code.loops.iterables(loop)[:1])))
     gains_little = is_few or code.loops.early_exits(loop) or _reads_rows_too(code, loop)
     if adds_up and not (is_set_up or is_validation or gains_little):
-        if on_device and (is_light or outer):
-            impact = "high" if is_light and outer else "medium"
+        if on_device and is_light:
+            impact = "high" if outer else "medium"
         elif is_light and _only_reads(code, loop):
             # Reading a host tensor is slow too, but matters only if little else is done.
             impact = "medium"

@@ -42,6 +42,8 @@ def judge(code: Code, op: Op) -> Hit | None:
         return _judge_task(code, op)
     name = code.calls.name(op)
     if "_pb2." in name:
+        if name.endswith("FromString"):
+            return None  # the file is the message
         return _hit(
             code, op, op.operands[1:], "a protobuf message", "store the file's name instead"
         )

@@ -2,7 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from unstall.analysis.heat import Level
+from unstall.analysis.heat import Level, Route
 from unstall.analysis.ir import Is, Mark, Op
 from unstall.analysis.lattice import Kind
 from unstall.frameworks.schema import Trait
@@ -69,8 +69,7 @@ def _judge_fill(code: Code, upload: Op, made: Op) -> Hit | None:
     )
     # Code that gets exported picks `type_as` on purpose: a trace would freeze a `device=`.
     is_deliberate = upload.method == "type_as"
-    # A layer may belong to a model so heavy that one small copy is lost in it.
-    is_seen_to_loop = any(route.loop and not route.guards for route in routes)
+    is_seen_to_loop = any(_is_plain_step(code, route) for route in routes)
     name = made.arg(0).spelling
     return Hit(
         upload,
@@ -80,6 +79,13 @@ def _judge_fill(code: Code, upload: Op, made: Op) -> Hit | None:
         routes,
         [Origin(made, "made on the host here")] if made.line != upload.line else [],
     )
+
+
+def _is_plain_step(code: Code, route: Route) -> bool:
+    """In a layer, a sampler or a distant helper, one small copy may well be lost in the rest."""
+    if route.loop is None or route.guards or not route.is_close:
+        return False
+    return code.loops.has_many_steps(route.loop)
 
 
 def _goes_to_device(code: Code, upload: Op) -> bool:
@@ -122,7 +128,7 @@ def _judge_repeat(code: Code, upload: Op) -> Hit | None:
 def _is_literal(tensor: Op) -> bool:
     """`torch.tensor(0.0)`, or `torch.tensor([1.0] * n)`: a fresh start rather than data."""
     content = tensor.argument(0) if tensor.kind == Is.CALL else None
-    return content is not None and content.kind in (Is.CONST, Is.BINARY)
+    return content is not None and content.kind in (Is.CONST, Is.BINARY, Is.LIST)
 
 
 def _is_refilled(code: Code, tensor: Op) -> bool:

@@ -12,8 +12,9 @@ from unstall.rules.context import Code, Hit, Origin, every
 
 _TOKENIZER = "transformers.PreTrainedTokenizerBase"
 _LONG = 200
+_PICKLERS = ("pickle.", "joblib.")
 _SHORT_LIST_WORDS = {
-    *("classes", "label", "lang", "categories", "tag", "col", "column", "field", "header"),
+    *("class", "classes", "label", "lang", "categories", "tag", "col", "column", "field", "header"),
 }
 
 
@@ -39,7 +40,7 @@ def judge(code: Code, op: Op) -> Hit | None:
     )
     if haystack is None or needle is None or haystack.kind == Is.TUPLE:
         return None
-    if code.value(haystack).kind != Kind.LIST:
+    if code.value(haystack).kind != Kind.LIST or _is_indexed_by_text(code, haystack):
         return None
     file = code.analysis.bulk.origin(haystack)
     origin = file or next((o for o in code.flow.origins(haystack) if _is_long(code, o)), None)
@@ -53,20 +54,44 @@ def judge(code: Code, op: Op) -> Hit | None:
     if not routes:
         return None
     name = f"`{haystack.spelling}`" if haystack.spelling else "a list"
-    is_known_long = file is not None or origin.kind != Is.LIST or origin.name >= _LONG
-    if file and not words_of(haystack).isdisjoint(_SHORT_LIST_WORDS):
-        is_known_long = False
-    if file and code.has(file, Trait.LOADS_MODEL):
-        is_known_long = False  # a checkpoint is big, but has few names
+    if file:
+        is_known_long = _is_as_long_as_file(code, haystack, file)
+    else:
+        is_known_long = origin.kind != Is.LIST or origin.name >= _LONG
     return Hit(
         op,
-        "high" if is_known_long else "low",
+        "high" if is_known_long and any(_is_frequent(code, it) for it in routes) else "low",
         f"{name} is searched from its start {every(routes[0])}",
         f"build a {'dict of positions' if op.kind == Is.CALL else 'set'} once, and search that",
         routes,
         [Origin(origin, "the list is read here" if file else "the list is made here")],
         mistake=(origin, haystack.spelling),
     )
+
+
+def _is_indexed_by_text(code: Code, haystack: Op) -> bool:
+    """Then it is a dict, whatever its type hint says."""
+    indexes = (user for user in haystack.users if user.kind == Is.INDEX)
+    return any(code.value(index.arg(1)).kind == Kind.TEXT for index in indexes)
+
+
+def _is_as_long_as_file(code: Code, haystack: Op, file: Op) -> bool:
+    if not words_of(haystack).isdisjoint(_SHORT_LIST_WORDS):
+        return False
+    # A checkpoint or a pickled object is big, but most of the lists in it are not.
+    holds_objects = code.has(file, Trait.LOADS_MODEL) or code.calls.name(file).startswith(_PICKLERS)
+    copied = [
+        it.argument(0) or it if it.kind == Is.CALL else it for it in code.flow.origins(haystack)
+    ]
+    return not holds_objects or any(file in code.flow.origins(it) for it in (haystack, *copied))
+
+
+def _is_frequent(code: Code, route: Route) -> bool:
+    """One search is nothing beside a model's step, or for each of a few settings."""
+    if route.level == Level.STEP:
+        return route.unit == "sample" or bool(route.inner_loops)
+    iterables = code.loops.iterables(route.loop)[:1] if route.loop else []
+    return not any(map(code.analysis.bulk.is_setting, iterables))
 
 
 def _searches_again(code: Code, op: Op, haystack: Op, needle: Op, route: Route) -> bool:
@@ -89,13 +114,12 @@ def _is_long(code: Code, origin: Op) -> bool:
         return True
     if origin.kind == Is.COMPREHENSION or (origin.kind == Is.CALL and origin.positional):
         source = origin.arg(1)
-        is_range = source.kind == Is.CALL and code.calls.name(source) == "builtins.range"
-        bounds = (
-            [o for arg in source.positional for o in code.flow.origins(arg)] if is_range else []
-        )
-        return any(
-            o.kind == Is.CONST and isinstance(o.name, int) and o.name >= _LONG for o in bounds
-        )
+        if source.kind != Is.CALL or code.calls.name(source) != "builtins.range":
+            return False
+        bounds = [o for arg in source.positional for o in code.flow.origins(arg)]
+        numbers = [o.name for o in bounds if o.kind == Is.CONST and isinstance(o.name, int)]
+        start = numbers[0] if len(numbers) == len(source.positional) == 2 else 0
+        return bool(numbers) and max(numbers) - start >= _LONG
     appends = (op for op in code.analysis.containers.changes(origin) if op.method == "append")
     return origin.kind == Is.LIST and any(
         code.loops.pace(loop) in (Pace.ITEM, Pace.STEP) and not loop.holds(origin)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from unstall.analysis.heat import Level, Route
 from unstall.analysis.ir import Is, Mark, Op
 from unstall.analysis.lattice import Kind
+from unstall.analysis.loops import Loop, Pace
 from unstall.analysis.program import Function
 from unstall.frameworks.schema import Trait
 from unstall.rules.context import Code, Hit, Origin, every
@@ -43,7 +44,9 @@ def judge(code: Code, op: Op) -> Hit | None:
         return None
     for route in code.routes(op, Level.ITEM):
         switch = _evaluation_switch(route)
-        if switch and route.loop and _records_in_vain(code, op, route, route.loop.function):
+        if not (switch and route.loop) or _has_outer_loop(code, route.loop, switch):
+            continue
+        if _records_in_vain(code, op, route, route.loop.function):
             return Hit(
                 op,
                 "medium",
@@ -55,6 +58,12 @@ def judge(code: Code, op: Op) -> Hit | None:
                 facts={"framework": (value.name or "torch").partition(".")[0]},
             )
     return None
+
+
+def _has_outer_loop(code: Code, loop: Loop, switch: Op) -> bool:
+    """Then the finding, and the `no_grad` block, belong to that one."""
+    outer = [it for it in code.loops.around(loop.subject) if it != loop and not it.holds(switch)]
+    return any(code.loops.pace(it) == Pace.STEP for it in outer)
 
 
 def _evaluation_switch(route: Route) -> Op | None:

@@ -3,7 +3,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from unstall.analysis.heat import Level, Route
-from unstall.analysis.ir import Op
+from unstall.analysis.ir import Is, Op
 from unstall.finding import Impact
 from unstall.frameworks.schema import Trait
 from unstall.rules.context import Code, Hit, every
@@ -53,8 +53,20 @@ def _loads_the_same(code: Code, op: Op, route: Route) -> bool:
         return False
     results = code.analysis.results
     inputs = [arg for arg in op.operands[1:] if not results.is_a(code.value(arg), Trait.SESSION)]
+    if any(_is_open_stream(code, arg, route) for arg in inputs):
+        return False
     if code.calls.name(op).endswith("Saver.restore"):
         inputs = inputs[-1:]
     elif op.users:
         inputs.append(op.arg(0))
     return code.invariance(route, op).holds_for(*inputs)
+
+
+def _is_open_stream(code: Code, op: Op, route: Route) -> bool:
+    """A file that was opened before the loop gives its next record to each load."""
+    if route.loop is None:
+        return False
+    opens = (
+        it for it in code.flow.origins(op) if it.kind == Is.CALL and it.arg(0).spelling == "open"
+    )
+    return any(it.function is route.loop.function and not route.loop.holds(it) for it in opens)

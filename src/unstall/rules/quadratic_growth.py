@@ -12,7 +12,7 @@ from unstall.finding import Impact
 from unstall.frameworks.schema import Trait
 from unstall.rules.context import Code, Hit, every
 
-_PICKS = ("argmax", "multinomial", "categorical")
+_DRAWS = ("multinomial", "categorical")
 
 
 def candidates(code: Code) -> Iterable[Op]:
@@ -93,13 +93,14 @@ def _stays_small(code: Code, operands: list[Op], route: Route) -> bool:
 
 def _is_next_token(piece: Op) -> bool:
     """A decoder picks a token and feeds it back. Copying its tokens is nothing beside a step."""
-    is_picked = any(op.method in _PICKS for op in expression(piece))
-    return is_picked and any(user.kind == Is.CARRY for user in piece.users)
+    methods = {op.method for op in expression(piece)}
+    is_fed_back = any(user.kind == Is.CARRY for user in piece.users)
+    return not methods.isdisjoint(_DRAWS) or ("argmax" in methods and is_fed_back)
 
 
 def _impact(code: Code, route: Route) -> Impact:
     if route.level == Level.STEP:
-        return "high"
+        return "high" if route.loop is None or code.loops.has_many_steps(route.loop) else "low"
     is_long = route.level == Level.ITEM and (not route.loop or code.loops.follows_data(route.loop))
     return "medium" if is_long else "low"
 
