@@ -20,7 +20,7 @@ class Bug(NamedTuple):
     """What else each round does, to show that it is a step."""
 
 
-TORCH_MODEL = "$m.nn.Linear(1, 1)"
+TORCH_MODEL = "$m.nn.Linear(1, 1).cuda()"
 BUGS = [
     Bug("session-in-loop", "tensorflow", "$m.no_op()", "$m.Session().run($a, $item)", "0"),
     Bug("graph-growth-in-loop", "tensorflow", "$m.Session()", "$a.run($m.abs($item))", "0"),

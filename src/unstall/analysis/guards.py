@@ -166,6 +166,8 @@ class Guards:
 
     def _is_setting(self, op: Op) -> bool:
         if op.kind == Is.CALL:
+            if op.arg(0).spelling == "len" and op.positional and op.arg(1).kind == Is.LIST:
+                return not self._analysis.containers.changes(op.arg(1))
             return op.arg(0).spelling in _TYPE_TESTS or (
                 len(op.args) == 1 and self._is_setting(op.arg(0))
             )

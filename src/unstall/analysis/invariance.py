@@ -119,6 +119,8 @@ class Invariance:
         calls = analysis.calls
         if not calls.traits(call).isdisjoint((Trait.RANDOM, Trait.READS_CLOCK)):
             return True
+        if call.arg(0).spelling.startswith(("sample_", "random_")):
+            return True
         if calls.callee(call).kind == Kind.FUNCTION:
             results = (op for function in calls.targets(call) for op in function.results)
             return any(map(self.varies, results))

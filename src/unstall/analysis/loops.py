@@ -225,15 +225,16 @@ class Loops:
         """Whether its rounds are long jobs, one for each of a list of settings."""
         if self.pace(loop) != Pace.EPOCH or self._names(loop) & _EPOCH_WORDS:
             return False
-        return loop.region.kind != In.WHILE and not self._is_counted(loop)
+        return loop.region.kind != In.WHILE and not self.is_counted(loop)
 
     def has_many_steps(self, loop: Loop) -> bool:
         """False for a count that only runs a model: over a clip's frames, or to draw one sample."""
-        if not self._is_counted(loop) or self.unit(loop) == "batch":
+        is_over_items = loop.region.kind != In.WHILE and not self.is_counted(loop)
+        if is_over_items or self.unit(loop) == "batch":
             return True
         return self.work(loop).optimises or self.follows_data(loop)
 
-    def _is_counted(self, loop: Loop) -> bool:
+    def is_counted(self, loop: Loop) -> bool:
         spellings = [op.arg(0).spelling for op in self.iterables(loop) if op.kind == Is.CALL]
         return any(name.endswith(("range", "count")) for name in spellings)
 

@@ -16,7 +16,10 @@ _EFFECTS = {
     "collect": "scans every Python object",
     _DROPS_COMPILED_CODE: "drops all compiled programs",
 }
-_TIMING_WORDS = {"time", "timer", "timing", "bench", "benchmark", "profile", "latency", "speed"}
+_TIMING_WORDS = {
+    *("time", "timer", "timing", "bench", "benchmark", "profile", "profiler", "latency", "speed"),
+}
+_PASSES = ("forward", "backward", "__call__")
 
 
 def candidates(code: Code) -> Iterable[Op]:
@@ -39,7 +42,9 @@ def judge(code: Code, op: Op) -> Hit | None:
     is_unasked = route.level >= Level.ITEM and not _is_optional(op, route)
     if route.unit == "request" or code.round_does(route, Trait.RUNS_MODEL):
         is_unasked = False  # a round that generates a whole text or sound dwarfs the flush
-    if what == _BOUNDS_THE_QUEUE or (route.unit == "forward pass" and what == "block_until_ready"):
+    # A layer may have to wait for a kernel of its own, or for another stream.
+    is_in_layer = route.entry is not None and route.entry.name in _PASSES
+    if what == _BOUNDS_THE_QUEUE or (is_in_layer and what not in _EFFECTS):
         is_unasked = False
     return Hit(
         op,

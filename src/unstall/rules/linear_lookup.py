@@ -3,7 +3,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from unstall.analysis.heat import Level, Route
-from unstall.analysis.ir import Is, Mark, Op
+from unstall.analysis.ir import In, Is, Mark, Op
 from unstall.analysis.lattice import Kind
 from unstall.analysis.loops import Pace
 from unstall.analysis.words import words_of
@@ -78,6 +78,8 @@ def _is_indexed_by_text(code: Code, haystack: Op) -> bool:
 def _is_as_long_as_file(code: Code, haystack: Op, file: Op) -> bool:
     if not words_of(haystack).isdisjoint(_SHORT_LIST_WORDS):
         return False
+    if any(_is_selection(code, origin) for origin in code.flow.origins(haystack)):
+        return False
     # A checkpoint or a pickled object is big, but most of the lists in it are not.
     holds_objects = code.has(file, Trait.LOADS_MODEL) or code.calls.name(file).startswith(_PICKLERS)
     copied = [
@@ -86,11 +88,20 @@ def _is_as_long_as_file(code: Code, haystack: Op, file: Op) -> bool:
     return not holds_objects or any(file in code.flow.origins(it) for it in (haystack, *copied))
 
 
+def _is_selection(code: Code, made: Op) -> bool:
+    """Whether it only gains what passes a test, as the distinct or the faulty values do."""
+    appends = [op for op in code.analysis.containers.changes(made) if op.method == "append"]
+    innermost = (next(op.function.around(op), None) for op in appends)
+    return bool(appends) and all(it and it.kind == In.THEN and not it.implied for it in innermost)
+
+
 def _is_frequent(code: Code, route: Route) -> bool:
     """One search is nothing beside a model's step, or for each of a few settings."""
     if route.level == Level.STEP:
         return route.unit == "sample" or bool(route.inner_loops)
-    iterables = code.loops.iterables(route.loop)[:1] if route.loop else []
+    if route.loop is None or code.loops.is_counted(route.loop):
+        return True
+    iterables = (it for it in code.loops.iterables(route.loop) if it.kind != Is.BINARY)
     return not any(map(code.analysis.bulk.is_setting, iterables))
 
 

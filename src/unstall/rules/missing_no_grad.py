@@ -11,6 +11,7 @@ from unstall.frameworks.schema import Trait
 from unstall.rules.context import Code, Hit, Origin, every
 
 _TAPED = ("torch.Tensor", "paddle.Tensor")
+_COMPUTATIONS = (Is.UNARY, Is.BINARY, Is.COMPARE, Is.TUPLE)
 _FREEZES = ("requires_grad_", Mark.STORE + "requires_grad", Mark.STORE + "stop_gradient", "freeze")
 
 
@@ -72,7 +73,11 @@ def _evaluation_switch(route: Route) -> Op | None:
         return None
     calls = route.loop.function.calls
     switches = [
-        c for c in calls if c.method in ("eval", "train") and c.index < route.loop.region.end
+        call
+        for call in calls
+        if call.method in ("eval", "train")
+        and call.index < route.loop.region.end
+        and not any(user.kind in _COMPUTATIONS for user in call.users)
     ]
     return switches[-1] if switches and switches[-1].method == "eval" else None
 

@@ -23,7 +23,7 @@ def judge(code: Code, op: Op) -> Hit | None:
     callee = op.arg(0).spelling
     return Hit(
         op,
-        _impact(routes[0]),
+        _impact(code, routes),
         f"`{callee}` loads {'its model' if is_hidden else 'the same file'} {every(routes[0])}",
         "keep one of the library's objects, which loads the model once"
         if is_hidden
@@ -32,10 +32,17 @@ def judge(code: Code, op: Op) -> Hit | None:
     )
 
 
-def _impact(route: Route) -> Impact:
-    if route.level >= Level.ITEM:
+def _impact(code: Code, routes: list[Route]) -> Impact:
+    if any(_is_frequent(code, route) for route in routes):
         return "high"
-    return "medium" if route.unit == "metric computation" else "low"
+    return "medium" if routes[0].unit == "metric computation" else "low"
+
+
+def _is_frequent(code: Code, route: Route) -> bool:
+    """A count that calls a helper, and runs no model, is most likely building a few of them."""
+    if route.level != Level.ITEM or route.loop is None:
+        return route.level >= Level.ITEM
+    return not (route.sites and code.loops.is_counted(route.loop))
 
 
 def _loads_the_same(code: Code, op: Op, route: Route) -> bool:

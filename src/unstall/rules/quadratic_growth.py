@@ -3,6 +3,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from unstall.analysis.feedback import Feedback
+from unstall.analysis.flow import place
 from unstall.analysis.guards import expression
 from unstall.analysis.heat import Level, Route
 from unstall.analysis.ir import Is, Mark, Op
@@ -84,10 +85,11 @@ def _stays_small(code: Code, operands: list[Op], route: Route) -> bool:
     if route.loop is None:
         return False
     names = {operand.label for operand in operands if operand.kind == Is.CARRY}
+    places = {place(operand) for operand in operands if operand.kind in (Is.ATTR, Is.INDEX)}
     tested = (
         part for test in code.loops.early_exits(route.loop) for part in expression(test.arg(0))
     )
-    stops_at_a_size = any(part.label in names for part in tested)
+    stops_at_a_size = any(part.label in names or place(part) in places for part in tested)
     return stops_at_a_size or code.loops.is_counted_short(route.loop)
 
 

@@ -15,6 +15,7 @@ from unstall.rules.context import Code, Hit, every
 
 _REDUCTIONS = {"mean", "sum", "norm", "max", "min", "std"}
 _OFF_DEVICE_UNITS = ("sample", "request")
+_PLACEMENTS = ("to", "cuda", "device", "prepare", "setup", "initialize", "set_default_device")
 _REMEDIES = {
     Fate.SUMMED: "keep the sum on the device (detached), and read it once after the loop",
     Fate.COLLECTED: "collect the tensors (detached), and read them together after the loop",
@@ -54,6 +55,7 @@ def _judge_read(code: Code, read: Read) -> Hit | None:
     if Fate.NEEDED in fates or not is_number:
         deferrable = None
     is_certain = on_device and Guard.DATA not in routes[0].guards
+    is_certain = is_certain and not _never_leaves_host(code, read, routes[0])
     is_worthwhile = deferrable and is_certain and not _waits_anyway(code, read, routes[0])
     return Hit(
         read.op,
@@ -67,6 +69,20 @@ def _judge_read(code: Code, read: Read) -> Hit | None:
             "tensor": reads.value(read).name,
             "fate": deferrable.name.lower() if deferrable else "",
         },
+    )
+
+
+def _never_leaves_host(code: Code, read: Read, route: Route) -> bool:
+    """A loop that builds its own model, in files that never speak of a device, runs on the CPU."""
+    if route.loop is None or code.analysis.reads.value(read).name != "torch.Tensor":
+        return False
+    modules = {function.module for function in route.frames(read.op)}
+    if any(name in module.lowered.mentions for module in modules for name in _PLACEMENTS):
+        return False
+    models = (call.arg(0) for call in route.loop.function.calls if code.calls.runs_model(call))
+    origins = [origin for model in models for origin in code.flow.origins(model)]
+    return bool(origins) and all(
+        it.kind == Is.CALL and it.function.module in modules for it in origins
     )
 
 
