@@ -41,12 +41,13 @@ def analyse(
     wanted = set(focus)
     cache = Cache(cache_dir) if cache_dir else None
     with _tuned_interpreter():
-        loaded = load(files, contents, cache, jobs, progress)
+        loaded, earlier = load(files, contents, cache, jobs, progress)
         index = Index(
             root, {p: file for p, file in loaded.items() if isinstance(file, LoweredFile)}
         )
         selected = [rule for rule in STATIC_RULE_NAMES if rule in rules]
-        results = outcomes(Job(index, Facts(declarations), selected, contents), cache, jobs)
+        job = Job(index, Facts(declarations), selected, contents)
+        results = outcomes(job, cache, earlier, jobs)
     skipped = [
         Skipped(relative(path), failure.reason, failure.is_internal)
         for path, failure in loaded.items()

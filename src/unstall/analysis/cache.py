@@ -1,4 +1,4 @@
-"""Entries on disk, one for each name, each valid for one key: a file's content, for instance.
+"""Entries on disk, one for each name, each valid for one key.
 
 The cache is only ever a shortcut. An entry that is damaged, stale or unwritable is ignored.
 """
@@ -32,6 +32,8 @@ class Cache:
     def __init__(self, directory: Path) -> None:
         self._directory = directory
         self._producer = _producer()
+        self.version = self.key(b"")
+        """The key of an entry that is valid for as long as unstall stays the same."""
 
     def key(self, content: bytes) -> bytes:
         return hashlib.blake2b(content, key=self._producer, digest_size=_DIGEST_SIZE).digest()

@@ -55,8 +55,11 @@ class Analysis:
 
     def release(self) -> None:
         """Free all that was worked out, without waiting for the garbage collector."""
+        self.values.forget()
         for module in self.program.index.modules:
-            module.forget()
+            # What one slice reads beyond its own files, the next is likely to read too.
+            is_shared = module.reading is not None and not self.program.owns(module)
+            module.start_over(keep_bodies=is_shared)
         for part in vars(self).values():
             if part is not self.facts:
                 vars(part).clear()

@@ -114,8 +114,7 @@ class Imports:
         key = (module, name)
         if key not in self._globals:
             self._globals[key] = []  # star imports can form a cycle
-            bindings = module.top.body.bindings
-            own = [module.top.ops[bindings[name]]] if name in bindings else []
+            own = [bound] if (bound := module.binding(name)) else []
             self._globals[key] = own + self._stores(module, name) or self._through_stars(
                 module, name
             )

@@ -48,12 +48,10 @@ class Index:
         return Module(path, location, ".".join(reversed(parts)), lowered)
 
     def slices(self) -> list[list[Module]]:
-        """A big project's modules in groups of whole folders, which no edit to a file regroups."""
-        count = 2 ** max(0, (len(self.modules) // _FILES_PER_SLICE).bit_length() - 1)
-        groups: list[list[Module]] = [[] for _ in range(count)]
-        for module in self.modules:
-            groups[zlib.crc32(module.directory.encode(errors="replace")) % count].append(module)
-        return groups
+        """The modules in runs of neighbours, which no edit to a file regroups."""
+        total = len(self.modules)
+        count = max(1, total // _FILES_PER_SLICE)
+        return [self.modules[total * n // count : total * (n + 1) // count] for n in range(count)]
 
     def table(self, kind: str) -> Mapping[str, list[Module]]:
         if kind not in self._tables:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import gc
-import os
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -14,10 +13,11 @@ import msgspec
 from unstall.analysis.cache import Cache
 from unstall.analysis.ir import LoweredFile
 from unstall.source.read import Unreadable, decode, read_bytes
+from unstall.workers import spread, worker_count
 
 RECURSION_LIMIT = 6000
 _BYTES_WORTH_A_WORKER = 300_000
-_BYTES_PER_BATCH = 100_000
+_BYTES_PER_BATCH = 60_000
 
 _decode = msgspec.msgpack.Decoder(LoweredFile).decode
 
@@ -25,6 +25,12 @@ _decode = msgspec.msgpack.Decoder(LoweredFile).decode
 class Failure(NamedTuple):
     reason: str
     is_internal: bool = False
+
+
+class Loaded(NamedTuple):
+    files: dict[Path, LoweredFile | Failure]
+    earlier: dict[Path, LoweredFile]
+    """What the cache held for the files that have changed."""
 
 
 class _Task(NamedTuple):
@@ -39,8 +45,9 @@ def load(
     cache: Cache | None,
     jobs: int | None,
     progress: Callable[[int, int], None] | None,
-) -> dict[Path, LoweredFile | Failure]:
+) -> Loaded:
     results: dict[Path, LoweredFile | Failure] = {}
+    earlier: dict[Path, LoweredFile] = {}
     tasks = []
     for path in files:
         try:
@@ -48,21 +55,25 @@ def load(
         except Unreadable as error:
             results[path] = Failure(str(error))
             continue
-        if cache and (cached := _from_cache(cache, path, content)):
+        cached = cache and _from_cache(cache, path)
+        if cache and cached and cached.digest == cache.key(content):
             results[path] = cached
-        else:
-            tasks.append(_Task(path, content, cache))
+            continue
+        tasks.append(_Task(path, content, cache))
+        if cached:
+            earlier[path] = cached
     if cache and tasks:
         cache.prepare()
     for task, result in zip(tasks, _lower_all(tasks, jobs), strict=True):
         results[task.path] = _decode(result) if isinstance(result, bytes) else result
         if progress:
             progress(len(results), len(files))
-    return {path: results[path] for path in files}
+    return Loaded({path: results[path] for path in files}, earlier)
 
 
-def _from_cache(cache: Cache, path: Path, content: bytes) -> LoweredFile | None:
-    payload = cache.load(str(path), cache.key(content))
+def _from_cache(cache: Cache, path: Path) -> LoweredFile | None:
+    """The file as it was last lowered, whatever its content is now."""
+    payload = cache.load(str(path), cache.version)
     try:
         return _decode(payload) if payload else None
     except msgspec.DecodeError:
@@ -71,26 +82,9 @@ def _from_cache(cache: Cache, path: Path, content: bytes) -> LoweredFile | None:
 
 def _lower_all(tasks: list[_Task], jobs: int | None) -> Iterator[bytes | Failure]:
     size = sum(len(task.content) for task in tasks)
-    workers = min(jobs or available_cores(), len(tasks), size // _BYTES_WORTH_A_WORKER)
-    done = 0
-    if workers > 1:
-        from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
-
-        batch = max(1, _BYTES_PER_BATCH * len(tasks) // size)
-        try:
-            with ProcessPoolExecutor(workers, initializer=_prepare_worker) as pool:
-                for result in pool.map(_lower_one, tasks, chunksize=batch):
-                    done += 1
-                    yield result
-        except (BrokenExecutor, OSError, NotImplementedError, AssertionError):
-            pass  # no processes to be had here, or one was killed: this one does the rest
-    yield from map(_lower_one, tasks[done:])
-
-
-def available_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    workers = min(worker_count(jobs), size // _BYTES_WORTH_A_WORKER)
+    batch = max(1, _BYTES_PER_BATCH * len(tasks) // max(size, 1))
+    return spread(_lower_one, tasks, workers, batch=batch, prepare=_prepare_worker)
 
 
 def _prepare_worker() -> None:
@@ -113,5 +107,5 @@ def _lower_one(task: _Task) -> bytes | Failure:
     except Exception as error:
         return Failure(f"internal error: {error!r}", is_internal=True)
     if task.cache:
-        task.cache.store(str(task.path), lowered.digest, payload)
+        task.cache.store(str(task.path), task.cache.version, payload)
     return payload

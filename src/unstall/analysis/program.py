@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -12,6 +12,7 @@ import msgspec
 from unstall.analysis.ir import Body, ClassHead, In, Is, LoweredFile, Op, Region
 
 _decode_body = msgspec.msgpack.Decoder(Body).decode
+_NAMED, _IMPORT = (Is.ATTR, Is.NAME), Is.IMPORT
 _TEST_FOLDERS = {"test", "testing", "tests", "unittest", "unittests"}
 
 
@@ -37,9 +38,6 @@ class Function:
 
     def release(self) -> None:
         """Break the cycles by hand: operations are too many for the garbage collector to track."""
-        if "body" in vars(self):
-            for op in self.body.ops:
-                op.value = None
         vars(self).clear()
 
     @cached_property
@@ -103,6 +101,22 @@ class Function:
         """Whether it uses any of these names or marks. Its body is not decoded for this."""
         table = self.module.lowered.mentions
         return any(self.number in table.get(name, ()) for name in names)
+
+    def loads_of(self, name: str) -> Sequence[Op]:
+        """The attributes, variables and imports that have this name."""
+        return self._loads.get(name, ())
+
+    @cached_property
+    def _loads(self) -> Mapping[str, list[Op]]:
+        loads = defaultdict(list)
+        for op in self.ops:
+            kind = op.kind
+            if kind in _NAMED:
+                loads[op.name].append(op)
+            elif kind == _IMPORT:
+                for name in {op.label, op.spelling}:
+                    loads[name].append(op)
+        return loads
 
     def of_kind(self, kind: int) -> list[Op]:
         return [op for op in self.ops if op.kind == kind]
@@ -170,8 +184,15 @@ class Class:
 
     def member(self, name: str) -> Op | None:
         """What the class's own body binds to this name."""
-        index = self.function.body.members[self.number].get(name)
-        return None if index is None else self.function.ops[index]
+        return self.module.binding(name, self)
+
+
+class Reading(msgspec.Struct, array_like=True, gc=False):
+    """All that a slice's outcome can owe to one file, beside its classes and imports."""
+
+    functions: list[int]
+    names: list[str]
+    """Those whose binding, or whose uses, were looked up."""
 
 
 class Module:
@@ -185,21 +206,27 @@ class Module:
         self.directory = location if self.is_package else location.rpartition("/")[0]
         self._functions: dict[int, Function] = {}
         self._classes: dict[int, Class] = {}
+        self._names_asked: set[str] = set()
+        self._spare: dict[int, Function] = {}
+        """Decoded for an earlier slice. They hold nothing that was worked out for it."""
 
     @property
-    def was_read(self) -> bool:
-        """Whether the analysis has looked at any of its code since `forget`."""
-        return bool(self._functions or self._classes)
+    def reading(self) -> Reading | None:
+        """What the analysis has looked at since `start_over`, if anything."""
+        if not (self._functions or self._classes or self._names_asked):
+            return None
+        return Reading(list(self._functions), list(self._names_asked))
 
-    def forget(self) -> None:
-        """Drop the decoded bodies, and with them all that was worked out about them."""
-        for function in self._functions.values():
-            function.release()
-        self._functions, self._classes = {}, {}
+    def start_over(self, *, keep_bodies: bool) -> None:
+        self._spare.update(self._functions)
+        self._functions, self._classes, self._names_asked = {}, {}, set()
+        if not keep_bodies:
+            while self._spare:
+                self._spare.popitem()[1].release()
 
     def function(self, number: int) -> Function:
         if number not in self._functions:
-            self._functions[number] = Function(self, number)
+            self._functions[number] = self._spare.get(number) or Function(self, number)
         return self._functions[number]
 
     def cls(self, number: int) -> Class:
@@ -211,7 +238,20 @@ class Module:
     def top(self) -> Function:
         return self.function(0)
 
+    def binding(self, name: str, cls: Class | None = None) -> Op | None:
+        """What the top level, or a class's own body, binds to this name."""
+        self._names_asked.add(name)
+        scope = cls.function if cls else self.top
+        index = (scope.body.members[cls.number] if cls else scope.body.bindings).get(name)
+        return None if index is None else scope.ops[index]
+
+    def mentions(self, *names: str) -> bool:
+        """Whether any of its code uses one of these names or marks."""
+        self._names_asked.update(names)
+        return any(name in self.lowered.mentions for name in names)
+
     def mentioning(self, name: str) -> list[Function]:
+        self._names_asked.add(name)
         return [self.function(number) for number in self.lowered.mentions.get(name, ())]
 
     @cached_property

@@ -194,7 +194,7 @@ class Reads:
         if value.kind != Kind.TENSOR:
             return False
         if value.name == "tensorflow.Tensor":  # in a graph, it has no content to read
-            return "GradientTape" in op.function.module.lowered.mentions
+            return op.function.module.mentions("GradientTape")
         is_output = value.name == "jax.Array" and op.kind != Is.ATTR
         return value.exact or (is_output and not strictly)
 

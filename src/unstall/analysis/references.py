@@ -31,7 +31,6 @@ class References:
     def __init__(self, analysis: Analysis) -> None:
         self._analysis = analysis
         self._nearby_modules: dict[tuple[str, Module, Class | None], list[Module]] = {}
-        self._spelled: dict[tuple[Module, str], list[Op]] = {}
 
     def call_sites(self, function: Function) -> list[CallSite]:
         closure, owner = function.closure, function.owner
@@ -104,16 +103,7 @@ class References:
         return list(islice(using, _MOST_FILES if len(close) < _MANY_NEIGHBOURS else _FEW_FILES))
 
     def _loads(self, module: Module, name: str) -> list[Op]:
-        key = (module, name)
-        if key not in self._spelled:
-            self._spelled[key] = [
-                op
-                for function in module.mentioning(name)
-                for op in function.ops
-                if (op.name == name and op.kind in (Is.ATTR, Is.NAME))
-                or (op.kind == Is.IMPORT and name in (op.label, op.spelling))
-            ]
-        return self._spelled[key]
+        return [op for function in module.mentioning(name) for op in function.loads_of(name)]
 
     def _is_class(self, cls: Class) -> Holds:
         return lambda value: value.kind == Kind.CLASS and cls in value.classes

@@ -41,6 +41,7 @@ class Values:
         self._analysis = analysis
         self._depth = 0
         self._caller_depth = 0
+        self._evaluated: list[Op] = []
         self._returned: dict[Function, Value] = {}
         self._tensor_uses: dict[Function, dict[int, str]] = {}
         self._handlers: dict[int, Callable[[Op], Value]] = {
@@ -73,6 +74,7 @@ class Values:
         if handler is None or self._depth > _DEEPEST:
             return UNKNOWN
         op.value = _IN_PROGRESS
+        self._evaluated.append(op)
         self._depth += 1
         value = UNKNOWN
         try:
@@ -83,6 +85,11 @@ class Values:
             self._depth -= 1
             op.value = value
         return value
+
+    def forget(self) -> None:
+        """Leave the operations as they were decoded, for another slice to use."""
+        for op in self._evaluated:
+            op.value = None
 
     def returned_by(self, function: Function) -> Value:
         if function not in self._returned:

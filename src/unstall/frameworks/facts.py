@@ -46,6 +46,7 @@ class Facts:
         self._returns: dict[str, str] = {}
         self._traits: defaultdict[str, set[Trait]] = defaultdict(set)
         self._trait_cache: dict[tuple[str, bool], frozenset[Trait]] = {}
+        self._return_cache: dict[tuple[str, bool], str | None] = {}
         for framework in FRAMEWORKS:
             self._add(framework)
         for name, rule in declarations.costly_calls.items():
@@ -78,10 +79,11 @@ class Facts:
 
     def returns(self, name: str, *, in_project: bool = False) -> str | None:
         """The type that a call gives, or None if nothing is declared."""
-        for pattern in patterns(name, in_project):
-            if pattern in self._returns:
-                return self._returns[pattern]
-        return None
+        key = (name, in_project)
+        if key not in self._return_cache:
+            found = (self._returns[it] for it in patterns(name, in_project) if it in self._returns)
+            self._return_cache[key] = next(found, None)
+        return self._return_cache[key]
 
     def embeds(self, name: str) -> Embeds | None:
         return next((self._embeds[key] for key in patterns(name) if key in self._embeds), None)

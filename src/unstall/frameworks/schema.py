@@ -13,12 +13,12 @@ A method is named after its type: `tensorflow.Session.run`, `torch.Tensor.item`,
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from enum import Enum, auto
+from enum import IntEnum, auto
 from typing import NamedTuple
 
 
-class Trait(Enum):
-    """What a call does, or what a type is."""
+class Trait(IntEnum):
+    """What a call does, or what a type is. Integers, because they hash many times faster."""
 
     # Types
     MODEL = auto()

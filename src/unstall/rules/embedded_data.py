@@ -96,8 +96,7 @@ def _builds_graph(code: Code, call: Op, name: str) -> bool:
         *(s.op.function.module for s in code.calls.callers(call.function)),
     ]
     return any(
-        any(spelling in module.lowered.mentions for spelling in _GRAPH_MODE)
-        and "enable_eager_execution" not in module.lowered.mentions
+        module.mentions(*_GRAPH_MODE) and not module.mentions("enable_eager_execution")
         for module in modules
     )
 

@@ -93,8 +93,7 @@ def _records_in_vain(code: Code, op: Op, route: Route, function: Function) -> bo
     if any(code.has(call, Trait.DISABLES_GRAD) for call in in_loop):
         return False  # what follows the block, such as the loss, gets tensors with no history
     chain = [op, *(site.op for site in route.sites)]
-    mentions = function.module.lowered.mentions
-    if any(name in mentions for name in (*_FREEZES, "set_grad_enabled")):
+    if function.module.mentions(*_FREEZES, "set_grad_enabled"):
         return False
     is_volatile = any("volatile" in call.name for link in chain for call in link.function.calls)
     return not (

@@ -12,7 +12,7 @@ from msgspec import Struct
 from unstall.analysis.directives import Suppression
 from unstall.analysis.hub import Analysis
 from unstall.analysis.index import Index, Program, Question
-from unstall.analysis.program import Module
+from unstall.analysis.program import Module, Reading
 from unstall.finding import Finding
 from unstall.frameworks.facts import Facts
 from unstall.report import Skipped
@@ -33,7 +33,8 @@ class Outcome(Struct, array_like=True):
     faults: list[Skipped]
     suppressions: list[Suppression]
     """Those that silenced something."""
-    modules_read: list[int]
+    readings: dict[int, Reading]
+    """Of the other slices' modules, by their numbers in the index."""
     questions: list[Question]
 
 
@@ -47,8 +48,11 @@ def run(job: Job, own: list[Module]) -> Outcome:
         for rule in job.rules
         for group in by_mistake(_hits(analysis, rule, faults))
     ]
-    modules = list(enumerate(job.index.modules))
-    read = [number for number, module in modules if module.was_read or program.owns(module)]
+    read = {
+        number: reading
+        for number, module in enumerate(job.index.modules)
+        if not program.owns(module) and (reading := module.reading)
+    }
     outcome = Outcome(
         findings, faults, sorted(analysis.directives.used), read, sorted(program.questions)
     )

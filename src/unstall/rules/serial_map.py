@@ -22,7 +22,7 @@ def judge(code: Code, op: Op) -> Hit | None:
     if not any(Trait.DECODES in code.loops.work_of_function(f).traits for f in functions):
         return None
     # TensorFlow 2 runs stateless maps in parallel by itself, and records are quick to parse.
-    is_old = any(name in op.function.module.lowered.mentions for name in _TENSORFLOW_1)
+    is_old = op.function.module.mentions(*_TENSORFLOW_1)
     is_heavy = any(name in f.calls_by_spelling for f in functions for name in _OPENS_PICTURES)
     return Hit(
         op,

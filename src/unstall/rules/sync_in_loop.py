@@ -77,7 +77,7 @@ def _never_leaves_host(code: Code, read: Read, route: Route) -> bool:
     if route.loop is None or code.analysis.reads.value(read).name != "torch.Tensor":
         return False
     modules = {function.module for function in route.frames(read.op)}
-    if any(name in module.lowered.mentions for module in modules for name in _PLACEMENTS):
+    if any(module.mentions(*_PLACEMENTS) for module in modules):
         return False
     models = (call.arg(0) for call in route.loop.function.calls if code.calls.runs_model(call))
     origins = [origin for model in models for origin in code.flow.origins(model)]

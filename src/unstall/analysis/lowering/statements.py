@@ -75,16 +75,16 @@ class _Function(ControlFlow):
             name, owner, returns = node.name, self._open_class, hint(node.returns)
             decorators = tuple(map(self.value, node.decorator_list))
             closure = self.emit(Is.CLOSURE, decorators, inner.number, node)
-            self._shrink_to_header(closure, node.name)
+            self._shrink_to_header(closure, f"def {node.name}")
         head = FunctionHead(
             name, node.lineno, self.number, owner, closure, positional_count, returns, False, b""
         )
         inner.finish(head)
         return closure
 
-    def _shrink_to_header(self, definition: int, name: str) -> None:
+    def _shrink_to_header(self, definition: int, header: str) -> None:
         op = self.ops[definition]
-        op.end_line, op.end_column = op.line, op.column + len(f"def {name}".encode())
+        op.end_line, op.end_column = op.line, op.column + len(header.encode())
 
     def _parameters(self, arguments: ast.arguments) -> int:
         """Emit the parameters first, so that each one's position is its operation's number."""
@@ -121,6 +121,7 @@ class _Function(ControlFlow):
         bases = [base.value if isinstance(base, ast.Subscript) else base for base in node.bases]
         number = len(self.file.classes)
         op = self.emit(Is.CLASS, tuple(map(self.value, bases)), number, node)
+        self._shrink_to_header(op, f"class {node.name}")
         spellings = tuple(dotted(base).rpartition(".")[2] for base in bases)
         self.file.classes.append(ClassHead(node.name, self.number, op, spellings))
         outer_variables, outer_class = self.variables, self._open_class
