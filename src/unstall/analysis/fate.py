@@ -30,6 +30,7 @@ _SAME_NUMBER = {
     *("exp", "sqrt", "log10", "mean", "sum", "detach", "cpu", "asnumpy", "asscalar"),
 }
 _METER_METHODS = {"update", "add", "update_state", "accumulate"}
+_PATH_TAKERS = ("builtins.open", "os.path.join", "pathlib.Path")
 _STORES = (Is.SET_ATTR, Is.SET_INDEX, Is.SET_NAME)
 _LOADS = (Is.ATTR, Is.INDEX, Is.NAME)
 
@@ -87,7 +88,7 @@ class Fates:
             kind = user.kind
             if kind == Is.BINARY:
                 if user.name == "%" and self._analysis.values.of(user.arg(0)).kind == Kind.TEXT:
-                    yield from self._as_text(user)
+                    yield self.of_text(user)
                 elif self._feeds_tensor(user, op):
                     yield Fate.NEEDED
                 elif is_accumulation(user):
@@ -95,7 +96,7 @@ class Fates:
                 else:
                     yield user
             elif kind == Is.FORMAT:
-                yield from self._as_text(user)
+                yield self.of_text(user)
             elif kind == Is.TEST:
                 yield Fate.NEEDED if user.name in ("", Decides.CONTINUE) else Fate.STOPS
             elif kind == Is.CALL:
@@ -147,13 +148,17 @@ class Fates:
         is_divisor = right is op and arithmetic.name.startswith("/") and other.kind != Kind.SCALAR
         return is_divisor or self._is_tensor_beside(arithmetic, op)
 
-    def _as_text(self, text: Op) -> Iterator[Op | Fate]:
+    def of_text(self, text: Op) -> Fate:
         """Text that names a file or a key is needed now; any other is for reading."""
-        is_key = any(
-            user.kind in (Is.INDEX, Is.SET_INDEX) and user.args[1] == text.index
+        calls = self._analysis.calls
+        is_name = any(
+            (user.kind in (Is.INDEX, Is.SET_INDEX) and user.args[1] == text.index)
+            or (user.kind == Is.BINARY and user.name == "/")
+            or (user.kind == Is.CALL and calls.name(user) in _PATH_TAKERS)
+            or not calls.traits(user).isdisjoint((Trait.READS_FILE, Trait.LOADS_MODEL, Trait.SAVES))
             for user in text.users
         )
-        yield Fate.NEEDED if is_key else Fate.LOGGED
+        return Fate.NEEDED if is_name else Fate.LOGGED
 
     def _in_call(self, call: Op, op: Op) -> Iterator[Op | Fate]:
         calls = self._analysis.calls

@@ -267,7 +267,20 @@ class Guards:
                 return True
             if op.method in ("add", "append") and op.receiver and place(op.receiver) in tested:
                 return True
+            if op.receiver and any(self._method_sets(op, part) for part in parts):
+                return True
         return self._reassigns(region, parts)
+
+    def _method_sets(self, call: Op, tested: Op) -> bool:
+        """`self.load()` behind `if not self.model`, where `load` assigns `self.model`."""
+        owner = call.receiver
+        if tested.kind != Is.ATTR or owner is None or place(owner) != place(tested.arg(0)):
+            return False
+        return any(
+            store.name == tested.name and store.arg(0) in method.parameters[:1]
+            for method in self._analysis.calls.targets(call)
+            for store in method.of_kind(Is.SET_ATTR)
+        )
 
     def _clears_flag(self, flag: Op, region: Region) -> bool:
         if flag.kind == Is.CARRY:

@@ -48,7 +48,7 @@ def judge(code: Code, op: Op) -> Hit | None:
     adds_up = is_long and (outer or code.loops.follows_data(loop) or _is_big(code, whole))
     is_few = any(map(_is_shortlist, (whole, *code.loops.iterables(loop)[:1])))
     gains_little = is_few or code.loops.early_exits(loop) or _reads_rows_too(code, loop)
-    if adds_up and not (is_set_up or is_validation or gains_little):
+    if adds_up and not (is_set_up or is_validation or gains_little or _is_dwarfed(code, outer)):
         if on_device and is_light:
             impact = "high" if outer else "medium"
         elif is_light and _only_reads(code, loop):
@@ -63,6 +63,13 @@ def judge(code: Code, op: Op) -> Hit | None:
         mistake=loop,
         facts={"tensor": reads.value(read).name},
     )
+
+
+def _is_dwarfed(code: Code, steps: list[Route]) -> bool:
+    """One read per sample is nothing to a step that runs a model many times, as to generate."""
+    rounds = [code.loops.work_of_round(route) for route in steps]
+    is_heavy = all(Trait.RUNS_MODEL in it.traits or it.can_loop_over_steps for it in rounds)
+    return bool(steps) and is_heavy and all(len(route.inner_loops) == 1 for route in steps)
 
 
 def _only_reads(code: Code, loop: Loop) -> bool:

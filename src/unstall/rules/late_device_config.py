@@ -11,6 +11,8 @@ from unstall.frameworks.schema import Trait
 from unstall.rules.context import Code, Hit, Origin
 
 _MEMORY_OPTIONS = {"allow_growth", "per_process_gpu_memory_fraction", "visible_device_list"}
+_LIVE_SETTERS = ("_set_allocator_settings", "_accelerator_setAllocatorSettings")
+"""They apply a setting to devices in use; the variable beside them is for child processes."""
 _DEEPEST_CALL = 4
 
 
@@ -37,12 +39,11 @@ def judge(code: Code, op: Op) -> Hit | None:
         roots = [root for f in FRAMEWORKS if variable in f.device_variables for root in f.roots]
     elif code.has(op, Trait.OPENS_SESSION) and not _has_memory_options(code, op):
         return None
-    if not roots or _starts_a_process(op):
+    if not roots or _starts_a_process(op) or op.function.mentions(*_LIVE_SETTERS):
         return None
-    first = next(
-        (call for call in _earlier_calls(code, op, 3) if _initialises(code, call, roots)), None
-    )
-    if first is None or op in _earlier_calls(code, op, 3):
+    earlier = list(_earlier_calls(code, op, 3))
+    first = next((call for call in earlier if _initialises(code, call, roots)), None)
+    if first is None or any(op.function in code.calls.targets(call) for call in earlier):
         return None  # a setting that is only repeated has counted already
     what = f"`{variable}` is" if variable else "the GPU options are"
     return Hit(

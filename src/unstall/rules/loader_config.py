@@ -42,7 +42,7 @@ def judge(code: Code, op: Op) -> Hit | None:
         return None
     return Hit(
         op,
-        "medium" if routes and workers.kind == Is.CONST else "low",
+        "low",  # it matters only if epochs are short, which `run` can tell
         "the loader's workers are started again for every epoch",
         "pass `persistent_workers=True`",
         routes,

@@ -24,13 +24,14 @@ def judge(code: Code, op: Op) -> Hit | None:
     if not (code.has(op, Trait.CONVERTS) and code.calls.name(op).startswith("torch.")):
         return None
     value = code.value(op.arg(1))
-    is_told_apart = "isinstance" in op.function.calls_by_spelling and op.arg(1).kind in (
-        Is.PARAM,
-        Is.PHI,
-    )
-    if value.kind != Kind.LIST or is_told_apart:
+    if value.kind != Kind.LIST or _is_told_apart(op.arg(1)):
         return None
-    elements = [element for source in value.sources for element in _elements(code, source)]
+    elements = [
+        element
+        for source in value.sources
+        for element in _elements(code, source)
+        if not _is_told_apart(element)
+    ]
     certain = [element for element in elements if _is_array(code, element)]
     likely = [e for e in elements if _is_slice(e) and code.value(e).kind == Kind.UNKNOWN]
     if not certain and not likely:
@@ -48,6 +49,11 @@ def judge(code: Code, op: Op) -> Hit | None:
         routes,
         facts={"element": code.value(certain[0]).name if certain else ""},
     )
+
+
+def _is_told_apart(op: Op) -> bool:
+    """A function that tests types takes each to a branch of its own."""
+    return op.kind in (Is.PARAM, Is.PHI) and "isinstance" in op.function.calls_by_spelling
 
 
 def _elements(code: Code, source: Op) -> Iterator[Op]:
