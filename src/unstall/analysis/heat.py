@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, NamedTuple
 from unstall.analysis.calls import CallSite
 from unstall.analysis.guards import Guard
 from unstall.analysis.ir import Decides, In, Op
-from unstall.analysis.loops import DEEPEST_CALL, Loop, Pace
+from unstall.analysis.loops import Loop, Pace
 from unstall.analysis.program import Function
 from unstall.analysis.words import words
+from unstall.analysis.work import DEEPEST_CALL
 from unstall.frameworks.schema import Trait
 
 if TYPE_CHECKING:
@@ -172,7 +173,7 @@ class Heat:
                 break  # nothing further out is hotter
 
     def _trains(self, function: Function) -> bool:
-        return self._analysis.loops.work_of_function(function).always_loops_over_steps
+        return self._analysis.works.of_function(function).always_loops_over_steps
 
     def _can_follow(self, site: CallSite, outer: Route) -> bool:
         """A helper runs a callback only for the caller that handed it over."""

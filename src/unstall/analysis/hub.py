@@ -20,6 +20,7 @@ from unstall.analysis.reads import Reads
 from unstall.analysis.references import References
 from unstall.analysis.results import Results
 from unstall.analysis.values import Values
+from unstall.analysis.work import Works
 from unstall.frameworks.facts import Facts
 
 
@@ -45,6 +46,7 @@ class Analysis:
         # Heat
         self.guards = Guards(self)
         self.loops = Loops(self)
+        self.works = Works(self)
         self.heat = Heat(self)
 
         # Avoidability

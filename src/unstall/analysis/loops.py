@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from enum import Enum, auto
 from typing import TYPE_CHECKING, NamedTuple
 
 from unstall.analysis.flow import closure
-from unstall.analysis.guards import Guard, expression
+from unstall.analysis.guards import expression
 from unstall.analysis.ir import Decides, In, Is, Op, Region
 from unstall.analysis.lattice import Kind, Value
 from unstall.analysis.program import Function
@@ -15,7 +14,6 @@ from unstall.analysis.words import words, words_of
 from unstall.frameworks.schema import Trait
 
 if TYPE_CHECKING:
-    from unstall.analysis.heat import Route
     from unstall.analysis.hub import Analysis
 
 
@@ -40,21 +38,8 @@ class Loop(NamedTuple):
         return op.function is self.function and self.region.holds(op)
 
 
-class Work(NamedTuple):
-    """What a body does each time that it runs, calls included."""
-
-    traits: frozenset[Trait] = frozenset()
-    """Of every call that it can reach, however deep in loops and branches."""
-    optimises: bool = False
-    runs_model: bool = False
-    always_loops_over_steps: bool = False
-    can_loop_over_steps: bool = False
-
-
 _SHORT = 8
 _LONG = 100
-DEEPEST_CALL = 4
-"""A loop is judged by its work to this depth, so it cannot know of a step loop further in."""
 _EPOCH_WORDS = {"epoch", "ep", "fold", "shard", "trial", "seed", "episode", "experiment", "round"}
 _STEP_WORDS = {"batch", "minibatch", "loader", "dataloader"}
 _COUNTED_STEP_WORDS = {"step", "iter", "iteration"}
@@ -72,8 +57,6 @@ class Loops:
     def __init__(self, analysis: Analysis) -> None:
         self._analysis = analysis
         self._paces: dict[Region, Pace] = {}
-        self._work: dict[Region, Work] = {}
-        self._depth = 0
 
     def around(self, op: Op) -> list[Loop]:
         return [Loop(op.function, region) for region in op.function.loops_around(op)]
@@ -97,17 +80,6 @@ class Loops:
             spelled = sorted(named & (_EPOCH_WORDS - {"ep"}))
             return spelled[0] if spelled else "round of an outer loop"
         return "poll" if pace == Pace.POLL else "item"
-
-    def work(self, loop: Loop) -> Work:
-        return self._work_in(loop.function, loop.region)
-
-    def work_of_function(self, function: Function) -> Work:
-        return self._work_in(function, function.regions[0])
-
-    def work_of_round(self, route: Route) -> Work:
-        if route.loop:
-            return self.work(route.loop)
-        return self.work_of_function(route.entry) if route.entry else Work()
 
     def iterables(self, loop: Loop) -> list[Op]:
         """What the loop runs over, and what that is a view or a count of."""
@@ -136,7 +108,7 @@ class Loops:
             return Pace.FIXED
         if self._is_over_loader(loop):
             return Pace.STEP
-        named, work = self._names(loop), self.work(loop)
+        named, work = self._names(loop), self._analysis.works.of_loop(loop)
         if named & _STEP_WORDS and not self._own_names(loop) & _EPOCH_WORDS:
             return Pace.FIXED if self.is_short(loop) else Pace.STEP
         counts_steps = bool(named & _COUNTED_STEP_WORDS)
@@ -232,7 +204,7 @@ class Loops:
         is_over_items = loop.region.kind != In.WHILE and not self.is_counted(loop)
         if is_over_items or self.unit(loop) == "batch":
             return True
-        return self.work(loop).optimises or self.follows_data(loop)
+        return self._analysis.works.of_loop(loop).optimises or self.follows_data(loop)
 
     def is_counted(self, loop: Loop) -> bool:
         spellings = [op.arg(0).spelling for op in self.iterables(loop) if op.kind == Is.CALL]
@@ -241,7 +213,10 @@ class Loops:
     def follows_data(self, loop: Loop) -> bool:
         """Whether anything shows that its rounds grow with the data, and are not a handful."""
         if loop.region.kind == In.WHILE:
-            return loop.subject.kind == Is.CONST or Trait.READS_FILE in self.work(loop).traits
+            return (
+                loop.subject.kind == Is.CONST
+                or Trait.READS_FILE in self._analysis.works.of_loop(loop).traits
+            )
         iterables = self.iterables(loop)
         is_counted_far = any(
             op.kind == Is.CONST and isinstance(op.name, int) and op.name >= _LONG
@@ -249,7 +224,9 @@ class Loops:
         )
         return (
             is_counted_far
-            or not self.work(loop).traits.isdisjoint((Trait.READS_FILE, Trait.DECODES))
+            or not self._analysis.works.of_loop(loop).traits.isdisjoint(
+                (Trait.READS_FILE, Trait.DECODES)
+            )
             or any(map(self._analysis.bulk.origin, iterables))
         )
 
@@ -287,12 +264,16 @@ class Loops:
         picked = callee.arg(1) if callee.kind == Is.INDEX else callee
         while picked.kind == Is.UNPACK:
             picked = picked.arg(0)
-        return picked is loop.subject and not self.work(loop).optimises
+        return picked is loop.subject and not self._analysis.works.of_loop(loop).optimises
 
     def _builds_model(self, loop: Loop) -> bool:
         """A model's constructor runs its parts only to learn their shapes."""
         owner, analysis = loop.function.owner, self._analysis
-        if owner is None or loop.function.name != "__init__" or not self.work(loop).runs_model:
+        if (
+            owner is None
+            or loop.function.name != "__init__"
+            or not self._analysis.works.of_loop(loop).runs_model
+        ):
             return False
         return analysis.results.is_a(Value(Kind.INSTANCE, classes=(owner,)), Trait.MODEL)
 
@@ -312,73 +293,3 @@ class Loops:
             Trait.SLEEPS in calls.traits(call) and self.around(call)[:1] == [loop]
             for call in sleeps
         )
-
-    def _work_in(self, function: Function, body: Region) -> Work:
-        if body in self._work:
-            return self._work[body]
-        if self._depth > DEEPEST_CALL:
-            return Work()
-        self._work[body] = Work()  # recursion
-        self._depth += 1
-        try:
-            parts = list(self._parts_of_work(function, body))
-        finally:
-            self._depth -= 1
-        self._work[body] = Work(
-            frozenset().union(*(part.traits for part in parts)),
-            any(part.optimises for part in parts),
-            any(part.runs_model for part in parts),
-            any(part.always_loops_over_steps for part in parts),
-            any(part.can_loop_over_steps for part in parts),
-        )
-        return self._work[body]
-
-    def _parts_of_work(self, function: Function, body: Region) -> Iterator[Work]:
-        for call in function.calls:
-            if body.holds(call):
-                work = self._of_call(call)
-                if any(work[1:]):
-                    yield self._as_seen_from(body, call, work)
-                elif work.traits:
-                    yield work
-
-    def _of_call(self, call: Op) -> Work:
-        calls = self._analysis.calls
-        traits, callee = calls.traits(call), calls.callee(call)
-        if calls.runs_model(call):
-            return Work(traits, runs_model=callee.name != "keras.Layer")
-        if callee.compiled_by:
-            return Work(traits, runs_model=True)
-        if Trait.TRAINS in traits and not self._is_one_pass(call):
-            return Work(traits, always_loops_over_steps=True, can_loop_over_steps=True)
-        if Trait.OPTIMISES in traits:
-            return Work(traits, optimises=True)
-        if Trait.RUNS_SESSION in traits or Trait.RUNS_MODEL in traits:
-            return Work(traits, runs_model=True)
-        inner = [self.work_of_function(f) for f in calls.targets(call)[:3]]
-        busiest = max(inner, key=lambda work: work[1:], default=Work())
-        return busiest._replace(traits=traits.union(*(work.traits for work in inner)))
-
-    def _is_one_pass(self, fit: Op) -> bool:
-        """Agents call `fit(x, y, epochs=1)` on one sample, as a step."""
-        epochs = fit.argument(None, "epochs", "nb_epoch")
-        return epochs is not None and epochs.kind == Is.CONST and epochs.name == 1
-
-    def _as_seen_from(self, body: Region, call: Op, work: Work) -> Work:
-        """Work behind an interval is no part of a round. Work in an inner loop is that loop's."""
-        function = call.function
-        for region in function.around(call):
-            if region is body:
-                break
-            if region.kind in In.LOOPS:
-                if self.pace(Loop(function, region)) in (Pace.STEP, Pace.EPOCH):
-                    work = Work(work.traits, always_loops_over_steps=True, can_loop_over_steps=True)
-            elif region.kind in (*In.BRANCHES, In.FAILURE):
-                guard = self._analysis.guards.of(function, region)
-                if guard.value > Guard.INTERVAL.value:
-                    return Work(work.traits)
-                if guard == Guard.INTERVAL:
-                    work = Work(work.traits, optimises=work.optimises)
-                elif not region.implied:
-                    work = work._replace(always_loops_over_steps=False)
-        return work

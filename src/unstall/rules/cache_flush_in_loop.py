@@ -30,7 +30,7 @@ def judge(code: Code, op: Op) -> Hit | None:
     what = code.calls.name(op).rpartition(".")[2]
     routes = code.routes(op, Level.UNKNOWN if what == _DROPS_COMPILED_CODE else Level.STEP)
     routes = [r for r in routes if not r.is_throttled and Guard.DATA not in r.guards]
-    routes = [r for r in routes if r.unit != "request" or code.loops.work_of_round(r).runs_model]
+    routes = [r for r in routes if r.unit != "request" or code.works.of_round(r).runs_model]
     if what not in _EFFECTS:
         if any("non_blocking" in call.name for call in op.function.calls):
             return None  # the copy has to finish before the host can use it

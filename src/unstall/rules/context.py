@@ -47,6 +47,7 @@ class Code:
         self.calls = analysis.calls
         self.flow = analysis.flow
         self.loops = analysis.loops
+        self.works = analysis.works
 
     def value(self, op: Op) -> Value:
         return self.analysis.values.of(op)
@@ -69,7 +70,7 @@ class Code:
 
     def round_does(self, route: Route, *traits: Trait) -> bool:
         """Whether one repetition of the route reaches a call with any of these traits."""
-        return not self.loops.work_of_round(route).traits.isdisjoint(traits)
+        return not self.works.of_round(route).traits.isdisjoint(traits)
 
 
 class Rule(Protocol):

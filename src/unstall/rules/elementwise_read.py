@@ -67,7 +67,7 @@ def judge(code: Code, op: Op) -> Hit | None:
 
 def _is_dwarfed(code: Code, steps: list[Route]) -> bool:
     """One read per sample is nothing to a step that runs a model many times, as to generate."""
-    rounds = [code.loops.work_of_round(route) for route in steps]
+    rounds = [code.works.of_round(route) for route in steps]
     is_heavy = all(Trait.RUNS_MODEL in it.traits or it.can_loop_over_steps for it in rounds)
     return bool(steps) and is_heavy and all(len(route.inner_loops) == 1 for route in steps)
 

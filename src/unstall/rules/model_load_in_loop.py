@@ -50,7 +50,7 @@ def _loads_the_same(code: Code, op: Op, route: Route) -> bool:
         return False
     if code.has(op, Trait.HIDES_LOAD):
         return True
-    work = code.loops.work_of_round(route)
+    work = code.works.of_round(route)
     if route.level == Level.UNKNOWN and not (work.runs_model or work.can_loop_over_steps):
         return False  # a function that only loads is how a model is loaded once
     # A round that saves or trains may well need fresh weights.

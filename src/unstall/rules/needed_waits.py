@@ -51,7 +51,7 @@ def is_masked(op: Op) -> bool:
 def waits_anyway(code: Code, read: Read, route: Route) -> bool:
     if code.round_does(route, Trait.RUNS_MODEL):
         return True  # `generate` and `predict` wait for their own results
-    work = code.loops.work_of_round(route)
+    work = code.works.of_round(route)
     if work.always_loops_over_steps and Trait.OPTIMISES in work.traits and not work.optimises:
         return True  # one more wait is nothing to a round that trains a whole model
     if any(_is_needed(code, op) or _selects(code, op) for op in _beside(code, read.op, route)):

@@ -40,7 +40,7 @@ def judge(code: Code, op: Op) -> Hit | None:
 def _saves_each_time(code: Code, route: Route) -> bool:
     if not route.guards <= {Guard.ALWAYS}:
         return False
-    work = code.loops.work_of_round(route)
+    work = code.works.of_round(route)
     is_training = work.optimises or (
         work.runs_model and not code.round_does(route, Trait.LOADS_MODEL)
     )

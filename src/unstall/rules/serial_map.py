@@ -19,7 +19,7 @@ def judge(code: Code, op: Op) -> Hit | None:
     if op.argument(1, "num_parallel_calls", "num_threads", ""):
         return None
     functions = pipelines.mapped_functions(code.analysis, op)
-    if not any(Trait.DECODES in code.loops.work_of_function(f).traits for f in functions):
+    if not any(Trait.DECODES in code.works.of_function(f).traits for f in functions):
         return None
     # TensorFlow 2 runs stateless maps in parallel by itself, and records are quick to parse.
     is_old = op.function.module.mentions(*_TENSORFLOW_1)
