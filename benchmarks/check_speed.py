@@ -1,6 +1,8 @@
 """Time `unstall check` beside other linters, in interleaved rounds, and hold it to its marks."""
 
 import argparse
+import ast
+import contextlib
 import os
 import random
 import shutil
@@ -77,18 +79,37 @@ def show(costs):
         )
 
 
-def whole_corpus(packages, rounds):
+def cold_marks(folders, rounds):
+    parse = [sys.executable, "-c", PARSE]
     costs = interleave(
         rounds,
-        unstall=lambda: over_all(COLD, packages),
-        pyflakes=lambda: over_all([*PYFLAKES, "."], packages),
-        two_jobs=lambda: over_all([*CHECK, "--no-cache", "--jobs", "2"], packages),
-        ruff=lambda: over_all([BIN / "ruff", "check", "--isolated", "--no-cache"], packages),
-        ast_parse=lambda: over_all([sys.executable, "-c", PARSE], packages),
+        unstall=lambda: over_all(COLD, folders),
+        pyflakes=lambda: over_all([*PYFLAKES, "."], folders),
+        two_jobs=lambda: over_all([*CHECK, "--no-cache", "--jobs", "2"], folders),
+        ruff=lambda: over_all([BIN / "ruff", "check", "--isolated", "--no-cache"], folders),
+        ast_parse=lambda: over_all(parse, folders),
+        two_parses=lambda: over_all(["sh", "-c", '"$@" & "$@"; wait', "sh", *parse], folders),
     )
     show(costs)
+    ceiling = 2 * costs["ast_parse"].wall / costs["two_parses"].wall
+    print(f"       two cores gain {ceiling:.3g} on work that shares nothing")
     yield mark("cold CPU time / pyflakes'", costs["unstall"].cpu / costs["pyflakes"].cpu, at_most=1)
     yield mark("gain from two cores", costs["unstall"].wall / costs["two_jobs"].wall, at_least=1.6)
+
+
+@contextlib.contextmanager
+def one_project(packages):
+    with tempfile.TemporaryDirectory() as scratch:
+        Path(scratch, ".git").mkdir()
+        for number, package in enumerate(packages):
+            ignored = shutil.ignore_patterns(".git")
+            shutil.copytree(package, Path(scratch, f"copy{number}"), ignore=ignored)
+        yield scratch
+
+
+def all_together(packages, rounds):
+    with one_project(packages) as folder:
+        yield from cold_marks([folder], rounds)
 
 
 def beside_torchfix(package, rounds):
@@ -104,6 +125,19 @@ def beside_torchfix(package, rounds):
     return ()
 
 
+def edit_a_function(path, rng):
+    """Add a statement in front of the last one of any function, or of a file that has none."""
+    source = path.read_text(encoding="utf-8")
+    tree = ast.parse(source)
+    functions = [node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)]
+    bodies = [node.body for node in functions if node.body[0].lineno > node.lineno]
+    last = rng.choice(bodies or [tree.body])[-1]
+    start = min(node.lineno for node in [last, *getattr(last, "decorator_list", ())])
+    lines = source.split("\n")
+    lines.insert(start - 1, f"{' ' * last.col_offset}print({rng.randrange(10**9)})")
+    path.write_text("\n".join(lines), encoding="utf-8")
+
+
 def after_an_edit(package, rounds):
     """The time depends on how much of the project reads the edited file, so several are tried."""
     with tempfile.TemporaryDirectory() as scratch:
@@ -112,34 +146,33 @@ def after_an_edit(package, rounds):
         files, rng = sorted(copy.rglob("*.py")), random.Random(0)
 
         def edit_and_check(path):
-            with path.open("a") as file:
-                file.write(f"\n\ndef added_{rng.randrange(10**9)}(x):\n    return x.sum().item()\n")
+            edit_a_function(path, rng)
             return measure(CHECK, copy)
 
-        def typical_edit():
-            # Drawn by size, since an edit is as likely to land on any one line as on another.
-            drawn = rng.choices(files, [path.stat().st_size for path in files], k=5)
-            return statistics.median_low(map(edit_and_check, drawn))
+        def typical_of(paths):
+            costs = [edit_and_check(path) for path in paths]
+            walls.extend(cost.wall for cost in costs)
+            return statistics.median_low(costs)
 
+        # Drawn by size, since an edit is as likely to land on any one line as on another.
+        sizes, walls = [path.stat().st_size for path in files], []
         costs = interleave(
             rounds,
-            typical=typical_edit,
-            central=lambda: edit_and_check(copy / "transformers" / "modeling_utils.py"),
+            typical=lambda: typical_of(rng.choices(files, sizes, k=5)),
+            central=lambda: typical_of([copy / "transformers" / "modeling_utils.py"] * 5),
             pyflakes=lambda: measure([*PYFLAKES, "."], copy),
         )
     show(costs)
     for edit in ("typical", "central"):
         ratio = costs[edit].wall / costs["pyflakes"].wall
         yield mark(f"time after editing a {edit} file / pyflakes'", ratio, at_most=0.1)
+    slow = sum(wall > costs["pyflakes"].wall / 10 for wall in walls)
+    print(f"       {slow} of {len(walls)} edits over the mark; the slowest took {max(walls):.1f} s")
     yield mark("peak MB", max(cold.megabytes, costs["central"].megabytes), at_most=1000)
 
 
 def ten_times_the_code(package, rounds):
-    with tempfile.TemporaryDirectory() as scratch:
-        Path(scratch, ".git").mkdir()
-        for number in range(10):
-            ignored = shutil.ignore_patterns(".git")
-            shutil.copytree(package, Path(scratch, f"copy{number}"), ignore=ignored)
+    with one_project([package] * 10) as scratch:
         costs = interleave(
             rounds, once=lambda: measure(COLD, package), tenfold=lambda: measure(COLD, scratch)
         )
@@ -161,13 +194,14 @@ def lone_file(rounds):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", help="corpus, torchfix, edit, tenfold, lone; or all")
+    parser.add_argument("parts", nargs="*", help="apart, together, torchfix, edit, tenfold, lone")
     parser.add_argument("--rounds", type=int, default=3)
     corpus.add_option(parser)
     args = parser.parse_args()
     packages = {package.name: package for package in corpus.packages(args.corpus)}
     parts = {
-        "corpus": lambda: whole_corpus(packages.values(), args.rounds),
+        "apart": lambda: cold_marks(packages.values(), args.rounds),
+        "together": lambda: all_together(packages.values(), args.rounds),
         "torchfix": lambda: beside_torchfix(packages["stable-baselines3"], args.rounds),
         "edit": lambda: after_an_edit(packages["transformers"], args.rounds),
         "tenfold": lambda: ten_times_the_code(packages["timm"], args.rounds),
