@@ -58,6 +58,18 @@ def test_watched_lines_are_known_to_have_run_or_not(run):
     assert totals.exercised_lines(trace) & {("main.py", 3), ("main.py", 4)} == {("main.py", 3)}
 
 
+def test_a_loop_that_ends_in_an_if_keeps_its_time(run):
+    source = """
+        seen = []
+        for item in range(8000):
+            if item not in seen:
+                seen.append(item)
+    """
+    seconds = totals.seconds_per_line(read_trace(run(source).trace))
+    busiest = max((place for place in seconds if place[0] == "main.py"), key=seconds.get)
+    assert busiest[1] in (2, 3, 4)
+
+
 def test_native_time_and_peak_memory_are_recorded(run):
     source = """
         import ctypes

@@ -112,9 +112,17 @@ def user_stack(frame: FrameType | None) -> Stack:
         code = frame.f_code
         filename = code.co_filename
         if owners[filename] == USER or filename in source_maps or code.co_name == "_bootstrap":
-            frames.append((filename, frame.f_lineno or code.co_firstlineno, code.co_name))
+            frames.append((filename, frame.f_lineno or _line_before(frame), code.co_name))
         frame = frame.f_back
     return reduce_stack(frames, owners)
+
+
+def _line_before(frame: FrameType) -> int:
+    """From Python 3.10, the jump that ends a loop's round can have no line of its own."""
+    code, position = frame.f_code, frame.f_lasti
+    spans = code.co_lines() if hasattr(code, "co_lines") else ()
+    lines = [line for start, _, line in spans if line and start <= position]
+    return lines[-1] if lines else code.co_firstlineno
 
 
 def user_frame(frame: FrameType | None) -> FrameType | None:
