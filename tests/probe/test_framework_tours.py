@@ -14,8 +14,12 @@ from unstall.runs.reader import read_trace
 
 PROGRAMS = Path(__file__).with_name("programs")
 NOT_ANNOTATED = (kinds.OP_COMPILE, kinds.DATA)
-# Time-stamped lines from the frameworks' native loggers.
-NATIVE_LOG = re.compile(rb"(?m)^(?:[IWE]\d{4} |\d{4}-\d\d-\d\d |\[\d\d:\d\d:\d\d\]).*\n")
+# Time-stamped lines from the frameworks' native loggers. TensorFlow follows some with a trace,
+# as when it happens to cancel a pipeline's tuning at exit.
+NATIVE_LOG = re.compile(
+    rb"(?m)^(?:[IWE]\d{4} |\d{4}-\d\d-\d\d |\[\d\d:\d\d:\d\d\]).*\n"
+    rb"(?:=== Source Location Trace: === *\n(?:\S+:\d+\n)+\n?)?"
+)
 
 TOURS = {
     "torch": ("frameworks_python", "torch_tour.py", kinds.BY_OPTIMIZER, 12),
