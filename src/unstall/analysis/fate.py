@@ -30,7 +30,7 @@ _SAME_NUMBER = {
     *("exp", "sqrt", "log10", "mean", "sum", "detach", "cpu", "asnumpy", "asscalar"),
 }
 _METER_METHODS = {"update", "add", "update_state", "accumulate"}
-_PATH_TAKERS = ("builtins.open", "os.path.join", "pathlib.Path")
+_PATH_TAKERS = ("os.path.join", "pathlib.Path")
 _STORES = (Is.SET_ATTR, Is.SET_INDEX, Is.SET_NAME)
 _LOADS = (Is.ATTR, Is.INDEX, Is.NAME)
 

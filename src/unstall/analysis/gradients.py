@@ -56,9 +56,9 @@ class Gradients:
         for origin in [manager, *self._analysis.flow.origins(manager)]:
             if origin.kind != Is.CALL:
                 continue
-            switches = self._analysis.facts.spellings([Trait.DISABLES_GRAD])
             if Trait.DISABLES_GRAD in calls.traits(origin) or not calls.name(origin):
                 return True
+            switches = self._analysis.facts.spellings([Trait.DISABLES_GRAD])
             if origin.arg(0).spelling in switches:  # of a module that could not be traced
                 return True
             if any(target.mentions(*switches) for target in calls.targets(origin)):

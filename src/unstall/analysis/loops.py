@@ -15,6 +15,7 @@ from unstall.frameworks.schema import Trait
 
 if TYPE_CHECKING:
     from unstall.analysis.hub import Analysis
+    from unstall.analysis.work import Work
 
 
 class Pace(Enum):
@@ -87,6 +88,9 @@ class Loops:
             return []
         return list(closure([loop.subject.arg(0)], self._underneath))
 
+    def _work(self, loop: Loop) -> Work:
+        return self._analysis.works.of_loop(loop)
+
     def _underneath(self, op: Op) -> list[Op]:
         calls = self._analysis.calls
         if op.kind == Is.CALL:
@@ -108,7 +112,7 @@ class Loops:
             return Pace.FIXED
         if self._is_over_loader(loop):
             return Pace.STEP
-        named, work = self._names(loop), self._analysis.works.of_loop(loop)
+        named, work = self._names(loop), self._work(loop)
         if named & _STEP_WORDS and not self._own_names(loop) & _EPOCH_WORDS:
             return Pace.FIXED if self.is_short(loop) else Pace.STEP
         counts_steps = bool(named & _COUNTED_STEP_WORDS)
@@ -204,7 +208,7 @@ class Loops:
         is_over_items = loop.region.kind != In.WHILE and not self.is_counted(loop)
         if is_over_items or self.unit(loop) == "batch":
             return True
-        return self._analysis.works.of_loop(loop).optimises or self.follows_data(loop)
+        return self._work(loop).optimises or self.follows_data(loop)
 
     def is_counted(self, loop: Loop) -> bool:
         spellings = [op.arg(0).spelling for op in self.iterables(loop) if op.kind == Is.CALL]
@@ -213,10 +217,7 @@ class Loops:
     def follows_data(self, loop: Loop) -> bool:
         """Whether anything shows that its rounds grow with the data, and are not a handful."""
         if loop.region.kind == In.WHILE:
-            return (
-                loop.subject.kind == Is.CONST
-                or Trait.READS_FILE in self._analysis.works.of_loop(loop).traits
-            )
+            return loop.subject.kind == Is.CONST or Trait.READS_FILE in self._work(loop).traits
         iterables = self.iterables(loop)
         is_counted_far = any(
             op.kind == Is.CONST and isinstance(op.name, int) and op.name >= _LONG
@@ -224,9 +225,7 @@ class Loops:
         )
         return (
             is_counted_far
-            or not self._analysis.works.of_loop(loop).traits.isdisjoint(
-                (Trait.READS_FILE, Trait.DECODES)
-            )
+            or not self._work(loop).traits.isdisjoint((Trait.READS_FILE, Trait.DECODES))
             or any(map(self._analysis.bulk.origin, iterables))
         )
 
@@ -264,16 +263,12 @@ class Loops:
         picked = callee.arg(1) if callee.kind == Is.INDEX else callee
         while picked.kind == Is.UNPACK:
             picked = picked.arg(0)
-        return picked is loop.subject and not self._analysis.works.of_loop(loop).optimises
+        return picked is loop.subject and not self._work(loop).optimises
 
     def _builds_model(self, loop: Loop) -> bool:
         """A model's constructor runs its parts only to learn their shapes."""
         owner, analysis = loop.function.owner, self._analysis
-        if (
-            owner is None
-            or loop.function.name != "__init__"
-            or not self._analysis.works.of_loop(loop).runs_model
-        ):
+        if owner is None or loop.function.name != "__init__" or not self._work(loop).runs_model:
             return False
         return analysis.results.is_a(Value(Kind.INSTANCE, classes=(owner,)), Trait.MODEL)
 

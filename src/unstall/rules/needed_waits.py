@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import chain
 
 from unstall.analysis.fate import Fate
 from unstall.analysis.flow import closure
@@ -54,14 +55,12 @@ def waits_anyway(code: Code, read: Read, route: Route) -> bool:
     work = code.works.of_round(route)
     if work.always_loops_over_steps and Trait.OPTIMISES in work.traits and not work.optimises:
         return True  # one more wait is nothing to a round that trains a whole model
-    if any(_is_needed(code, op) or _selects(code, op) for op in _beside(code, read.op, route)):
+    near = list(_beside(code, read.op, route))
+    if any(_is_needed(code, op) or _selects(code, op) for op in near):
         return True
     # Further off, a number's fate is too uncertain to go by, but a whole tensor is fetched for use.
-    return any(
-        _fetches_tensor(code, op) or _calls_fetcher(code, op)
-        for anchor in (read.op, *(site.op for site in route.sites))
-        for op in _beside(code, anchor, route)
-    )
+    far = (op for site in route.sites for op in _beside(code, site.op, route))
+    return any(_fetches_tensor(code, op) or _calls_fetcher(code, op) for op in chain(near, far))
 
 
 def _beside(code: Code, anchor: Op, route: Route) -> Iterator[Op]:
@@ -114,9 +113,7 @@ def _runs_along(code: Code, op: Op, anchor: Op | None) -> bool:
     """Whether it runs whenever the anchor does, or else its function, apart from a first time."""
     function = op.function
     for region in function.around(op):
-        if region.kind in (In.BODY, In.WITH, In.TRY, *In.LOOPS) or (
-            anchor and region.holds(anchor)
-        ):
+        if region.kind in (In.WITH, In.TRY, *In.LOOPS) or (anchor and region.holds(anchor)):
             continue
         if region.kind in In.BRANCHES and code.analysis.guards.of(function, region) == Guard.ALWAYS:
             continue
