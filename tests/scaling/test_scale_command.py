@@ -98,7 +98,7 @@ encode([f"w{number}" for number in range(n)])
 def test_memory_and_pickled_bytes_are_fitted(scale):
     body = """\
 from multiprocessing import get_context
-pairs = b"x" * (n * n * 2**20)
+pairs = b"x" * (n * n * 4 * 2**20)
 time.sleep(0.01)
 del pairs
 with get_context("fork").Pool(1) as pool:
