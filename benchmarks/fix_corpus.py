@@ -21,8 +21,8 @@ from pyflakes.checker import Checker
 from pyflakes.messages import UndefinedLocal, UndefinedName
 
 import unstall
-from unstall.fixes.api import is_fault, plan_fixes, unified_diff
-from unstall.fixes.script import is_plain_python
+from unstall.fixing.api import is_fault, plan_fixes, unified_diff
+from unstall.rewrite.script import is_plain_python
 from unstall.source.read import decode, parse
 
 SOURCES = (".py", ".ipynb", ".toml", ".gitignore")

@@ -20,7 +20,7 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from unstall.editing.diffs import file_diff
+from unstall.rewrite.diffs import file_diff
 
 PROGRAM = """\
 import os, sys, time

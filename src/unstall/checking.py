@@ -138,11 +138,11 @@ def offer_fixes(report: Report, contents: Mapping[Path, bytes]) -> Report:
     """Sets `fix` where a fix's preconditions hold. Only the files of such findings are parsed."""
     if not report.findings:
         return report
-    from unstall.fixes.catalog import may_be_fixable
+    from unstall.fixing.catalog import may_be_fixable
 
     if not any(map(may_be_fixable, report.findings)):
         return report
-    from unstall.fixes.settling import with_offers
+    from unstall.fixing.settling import with_offers
 
     return with_offers(report, contents)[0]
 

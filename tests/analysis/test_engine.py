@@ -7,7 +7,8 @@ from markdown_cases import check_files
 from unstall.analysis import index, loading
 from unstall.declarations import Declarations
 from unstall.engine import analyse
-from unstall.rules import cache_flush_in_loop, scheduling
+from unstall.rules import scheduling
+from unstall.rules.cache_flush_in_loop import check as cache_flush_in_loop
 
 HELPER = "import gc\ndef tidy():\n    gc.collect()\n"
 JOIN = "import numpy\nfor batch in batches:\n    rows = numpy.append(rows, batch)\n"

@@ -14,8 +14,8 @@ from typing import NamedTuple
 import pytest
 
 from unstall import checking
-from unstall.fixes.api import is_fault, plan_fixes
-from unstall.fixes.settling import settle
+from unstall.fixing.api import is_fault, plan_fixes
+from unstall.fixing.settling import settle
 from unstall.settings.files import SettingsResolver
 from unstall.settings.selection import Selection
 

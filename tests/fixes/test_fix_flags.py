@@ -12,9 +12,9 @@ import pytest
 
 import unstall
 from unstall.cli.main import main
-from unstall.fixes import quadratic_growth
-from unstall.fixes.api import apply_fixes, plan_fixes, write_fixed
-from unstall.fixes.catalog import FIXABLE_RULES
+from unstall.fixing.api import apply_fixes, plan_fixes, write_fixed
+from unstall.fixing.catalog import FIXABLE_RULES
+from unstall.rules.quadratic_growth import fix as quadratic_growth
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 GROWTH = """\
@@ -214,7 +214,7 @@ def test_a_check_with_no_findings_loads_no_fixing_code(check):
     command = [sys.executable, "-X", "importtime", "-m", "unstall", "check"]
     imported = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     assert "unstall.checking" in imported
-    assert "unstall.fixes" not in imported
+    assert "unstall.fixing" not in imported
 
 
 def test_the_examples_are_fixed_but_for_what_takes_a_decision(check):

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import pytest
 
-from unstall.editing.document import Document
-from unstall.editing.edits import Edit
 from unstall.errors import UsageError
 from unstall.finding import Finding, Fix
-from unstall.fixes.api import PlannedFix
+from unstall.fixing.api import PlannedFix
+from unstall.rewrite.document import Document
+from unstall.rewrite.edits import Edit
 from unstall.verify.changes.fixes import candidates_for
 from unstall.verify.copies.inventory import take_inventory
 from unstall.verify.copies.scratch import scratch_space

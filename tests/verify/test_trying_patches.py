@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from unstall.editing.diffs import file_diff
+from unstall.rewrite.diffs import file_diff
 
 UNSTALL = (sys.executable, "-m", "unstall")
 JOB = """\

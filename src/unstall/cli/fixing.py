@@ -11,8 +11,8 @@ from pathlib import Path
 from unstall.checking import Plan, relative
 from unstall.cli import output
 from unstall.errors import UsageError
-from unstall.fixes.api import Applied, file_to_edit, unified_diff, write_fixed
-from unstall.fixes.settling import Settled, settle, with_offers
+from unstall.fixing.api import Applied, file_to_edit, unified_diff, write_fixed
+from unstall.fixing.settling import Settled, settle, with_offers
 from unstall.render.plain_text import printable
 from unstall.render.wording import plural
 from unstall.report import Report

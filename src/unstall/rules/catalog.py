@@ -63,7 +63,9 @@ def page(rule: str) -> str:
     """The rule's page, in Markdown."""
     if rule in MEASURED_RULE_NAMES:
         return causes.page(rule)
-    return Path(__file__).with_name(f"{module_name(rule)}.md").read_text(encoding="utf-8")
+    return (
+        Path(__file__).with_name(module_name(rule)).joinpath("page.md").read_text(encoding="utf-8")
+    )
 
 
 def summary(rule: str) -> str:

@@ -62,7 +62,7 @@ def run(job: Job, own: list[Module]) -> Outcome:
 
 def _hits(analysis: Analysis, name: str, faults: list[Skipped]) -> Iterator[Hit]:
     """A fault on one call is recorded against its file, and spares the other calls."""
-    rule = cast(Rule, importlib.import_module(f"unstall.rules.{module_name(name)}"))
+    rule = cast(Rule, importlib.import_module(f"unstall.rules.{module_name(name)}.check"))
     code = Code(analysis, name)
     try:
         candidates = list(dict.fromkeys(rule.candidates(code)))

@@ -6,9 +6,9 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from unstall.editing.writing import NotWritten, replace_content
 from unstall.errors import UsageError
 from unstall.render.wording import plural
+from unstall.rewrite.writing import NotWritten, replace_content
 from unstall.verify.changes.change import Change
 from unstall.verify.changes.patches import LARGEST_PATCH, is_only_a_patch
 from unstall.verify.copies.scratch import File, put, read

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from unstall import checking
 from unstall.finding import Verdict
-from unstall.fixes.api import plan_fixes
+from unstall.fixing.api import plan_fixes
 from unstall.mistakes import grouped
 from unstall.render.wording import plural, size
 from unstall.report import Note, Report

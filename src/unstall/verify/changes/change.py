@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from unstall.editing.diffs import file_diff
+from unstall.rewrite.diffs import file_diff
 from unstall.verify.copies.scratch import Contents
 
 _LARGEST_COMPARED = 1 << 20

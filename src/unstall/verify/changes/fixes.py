@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from unstall.finding import Finding, Measured
-from unstall.fixes.api import PlannedFix, apply_fixes
+from unstall.fixing.api import PlannedFix, apply_fixes
 from unstall.render.wording import place
 from unstall.runs.diagnose.joining import join, makes_the_peak
 from unstall.runs.diagnose.profile import Profile

@@ -1,1 +1,0 @@
-"""Changes files without disturbing anything else in them. Knows no rule."""

@@ -1,1 +1,0 @@
-"""The automatic fixes: one module per rule, and the questions they ask of a syntax tree."""

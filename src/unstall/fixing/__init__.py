@@ -1,0 +1,1 @@
+"""Plans the fixes of a report, applies them in memory and checks again."""

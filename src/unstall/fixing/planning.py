@@ -1,0 +1,85 @@
+"""Asks a rule's module for its fix, and makes sure that the result is still a program."""
+
+from __future__ import annotations
+
+import importlib
+import re
+from typing import Protocol, cast
+
+from unstall.finding import Finding
+from unstall.rewrite.edits import Edit
+from unstall.rewrite.offer import Declined, Rewrite, require
+from unstall.rewrite.script import Script
+from unstall.rules.catalog import module_name
+from unstall.source.native import parse_natively
+from unstall.source.read import Unreadable, decode, parse
+
+_STRING_OR_COMMENT = re.compile(
+    r"""(?s:'{3}.*?'{3}|"{3}.*?"{3})|'(?:\\.|[^'\\\n])*'|"(?:\\.|[^"\\\n])*"|(#.*)"""
+)
+_JUST_ABOVE = 3
+
+
+class Fixer(Protocol):
+    """A rule's module in this package."""
+
+    def rewrite(self, script: Script, finding: Finding) -> Rewrite: ...
+
+
+def rewrite_for(script: Script, finding: Finding) -> Rewrite:
+    """Raises `Declined` when a precondition does not hold."""
+    fixer = cast(Fixer, importlib.import_module(f"unstall.rules.{module_name(finding.rule)}.fix"))
+    # What a statement with a syntax error reads and writes is unknown. In a notebook it keeps its
+    # whole cell from running, so the other cells can do without knowing.
+    broken_cells = {script.source.locate(line)[0] for line in script.source.broken_lines}
+    require(finding.cell not in broken_cells, "the code has a syntax error")
+    names = set(script.new_names)
+    try:
+        return _keeping_comments(script, fixer.rewrite(script, finding))
+    except BaseException:
+        script.new_names = names
+        raise
+
+
+def _keeping_comments(script: Script, rewrite: Rewrite) -> Rewrite:
+    """Puts back, above the code that replaces theirs, the comments that a rewrite left out."""
+    written = "".join(edit.text for edit in rewrite.edits)
+    edits = list(rewrite.edits)
+    for edit in rewrite.edits:
+        lost = [it for it in _comments(script.text[edit.start : edit.end]) if it not in written]
+        if lost:
+            start = script.text.rfind("\n", 0, edit.start) + 1
+            line = script.text[start:].partition("\n")[0]
+            require(not script.text.endswith("\\\n", 0, start), "a comment would be lost")
+            indent = line[: len(line) - len(line.lstrip())]
+            text = "".join(f"{indent}{comment}\n" for comment in lost)
+            edits.append(Edit(start, start, text, rank=_JUST_ABOVE))
+    return rewrite._replace(edits=edits)
+
+
+def _comments(code: str) -> list[str]:
+    return [it.rstrip() for it in _STRING_OR_COMMENT.findall(code) if it]
+
+
+def require_parsable(script: Script, rewrite: Rewrite) -> None:
+    document = script.document
+    try:
+        source = decode(document.path.name, document.edited(rewrite.edits))
+        if source.cells is None and _parses_natively(source.text):
+            return
+        parse(source)
+    except (ValueError, Unreadable) as error:
+        raise Declined(str(error)) from None
+    needed_repair = source.cells is not None or not _parses_natively(script.text)
+    require(
+        needed_repair and len(source.broken_lines) <= len(script.source.broken_lines),
+        "the result would not parse",
+    )
+
+
+def _parses_natively(text: str) -> bool:
+    try:
+        parse_natively(text)
+    except SyntaxError:
+        return False
+    return True

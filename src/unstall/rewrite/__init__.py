@@ -1,0 +1,1 @@
+"""What fixes share: text edits, questions about syntax, diffs and atomic writes."""

@@ -1,0 +1,117 @@
+"""How control passes through a loop, and whether work can wait for its end."""
+
+from __future__ import annotations
+
+import ast
+
+from unstall.rewrite.offer import require
+from unstall.rewrite.script import Comprehension, Loop, Script
+from unstall.rewrite.syntax.effects import pauses, with_helpers
+from unstall.rewrite.syntax.names import (
+    assigned,
+    calls_in,
+    dotted,
+    is_shared,
+    loads,
+    mentions,
+    own_nodes,
+    resolved,
+)
+
+_CHOICES = ast.If | ast.IfExp | ast.BoolOp | ast.Match | ast.Lambda | Comprehension
+
+
+def surely_runs(script: Script, loop: Loop) -> bool:
+    if isinstance(loop, ast.While):
+        return isinstance(loop.test, ast.Constant) and bool(loop.test.value)
+    match loop.iter:
+        case ast.Call(func=ast.Name(id="range"), args=[stop]):
+            stop = resolved(script, stop)
+            return isinstance(stop, ast.Constant) and isinstance(stop.value, int) and stop.value > 0
+        case ast.List(elts=items) | ast.Tuple(elts=items):
+            return any(not isinstance(it, ast.Starred) for it in items)
+    return False
+
+
+def is_conditional(script: Script, node: ast.AST, loop: ast.AST) -> bool:
+    """Whether a branch within the loop decides if the node is evaluated."""
+    inner = node
+    for outer in script.between(node, loop):
+        is_test = isinstance(outer, ast.If | ast.IfExp) and outer.test is inner
+        is_first = isinstance(outer, ast.BoolOp) and outer.values[0] is inner
+        if isinstance(outer, _CHOICES) and not (is_test or is_first):
+            return True
+        inner = outer
+    return False
+
+
+def runs_every_round(script: Script, node: ast.AST, loop: Loop) -> bool:
+    jumps = ast.Break | ast.Continue | ast.Return | ast.Raise
+    line = script.statement(node).lineno
+    return not (
+        is_conditional(script, node, loop)
+        or any(isinstance(it, ast.Try | Loop) for it in script.between(node, loop))
+        or any(isinstance(it, jumps) and it.lineno < line for it in own_nodes(loop))
+    )
+
+
+def is_in_try(script: Script, node: ast.AST) -> bool:
+    """Whether the node's own function goes on after an exception there."""
+    return any(
+        type(outer).__name__ in ("Try", "TryStar")
+        or (
+            isinstance(outer, ast.With)
+            and any("suppress(" in script.code(it.context_expr) for it in outer.items)
+        )
+        for outer in script.between(node, script.scope(node))
+    )
+
+
+def require_unseen_until_end(script: Script, place: str, loop: Loop) -> None:
+    """Only the loop's own mentions may see the place until a statement after the loop has run."""
+    require(not is_in_try(script, loop), "an exception could skip the end of the loop")
+    require(not any(mentions(it, place) for it in loop.orelse), "the loop's `else` reads it")
+    exits = (it for part in loop.orelse for it in ast.walk(part))
+    require(
+        not any(isinstance(it, ast.Break | ast.Continue) for it in exits),
+        "the loop's `else` jumps past the end of the loop",
+    )
+    owner = place.rpartition(".")[0]
+    scope = script.scope(loop)
+    if not owner:
+        require(not isinstance(scope, ast.ClassDef), "it is a class attribute")
+        require(not is_shared(scope, place), "another function can see it")
+        return
+    returns = any(isinstance(it, ast.Return) for it in own_nodes(loop))
+    require(not returns and not pauses(loop), "the loop can be left with the attribute out of date")
+    helpers = with_helpers(script, loop)
+    attribute = place.rpartition(".")[2]
+    require(
+        not any(getattr(it, "attr", "") == attribute for f in helpers[1:] for it in ast.walk(f)),
+        "a function called in the loop uses it",
+    )
+    for code in helpers:
+        handed_over = (it for call in calls_in(code) for it in (*call.args, *call.keywords))
+        require(
+            not any(
+                dotted(getattr(it, "value", it) if isinstance(it, ast.keyword) else it) == owner
+                for it in handed_over
+            ),
+            "its owner is handed to other code in the loop",
+        )
+    require(
+        owner == "self"
+        or not any(dotted(it.func).rpartition(".")[0] == owner for it in calls_in(loop)),
+        "a method of its owner is called in the loop",
+    )
+
+
+def require_no_alias(script: Script, place: str, loop: Loop) -> None:
+    """For a list that is filled in place: nothing that the loop reads may hold the same list."""
+    for use in loads(script.scope(loop), place):
+        statement = script.statement(use)
+        if statement.lineno >= loop.lineno or isinstance(script.parent(use), ast.Attribute):
+            continue
+        parts = assigned(statement)
+        holder = dotted(parts[0]) if parts else ""
+        require(holder and not mentions(loop, holder), "the list has another name")
