@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from unstall.rewrite.document import Document
-from unstall.rewrite.edits import Edit, apply_edits
+from unstall.rewrite.edits import Batch, Edit, apply_edits
 from unstall.source.encoding import plain_newlines
 from unstall.source.read import Unreadable
 
@@ -35,7 +35,9 @@ def test_only_a_shared_edit_is_made_once():
     [(0, 2, False), (2, 2, False), (5, 5, False), (3, 3, True), (4, 9, True), (2, 5, True)],
 )
 def test_edits_collide_unless_they_only_touch(start, end, collides):
-    assert Edit(2, 5, "").collides_with(Edit(start, end, "")) == collides
+    batch = Batch()
+    assert batch.take([Edit(2, 5, "")])
+    assert batch.take([Edit(start, end, "")]) != collides
 
 
 def test_overlapping_edits_are_refused():

@@ -10,10 +10,10 @@ from types import MappingProxyType
 
 from unstall.finding import Finding, Fix, reading_order
 from unstall.fixing.catalog import may_be_fixable
-from unstall.fixing.planning import require_parsable, rewrite_for
+from unstall.fixing.planning import rewrite_for, unparsable
 from unstall.report import Skipped
 from unstall.rewrite.document import Document
-from unstall.rewrite.edits import Edit
+from unstall.rewrite.edits import Batch, Edit
 from unstall.rewrite.offer import Declined
 from unstall.rewrite.script import Script
 from unstall.source.read import Unreadable, read_bytes
@@ -62,15 +62,21 @@ def plan_fixes(
             by_file.setdefault(file_to_edit(finding), []).append((index, finding))
     planned: dict[int, PlannedFix] = {}
     for path, own in by_file.items():
-        script = None
+        script, offers = None, {}
         # From the top down, so that new names are numbered in the order they are read.
         for index, finding in sorted(own, key=lambda it: reading_order(it[1])[1:]):
             try:
                 script = script or Script(Document(path, contents.get(path) or read_bytes(path)))
-                planned[index] = _plan(script, finding)
+                offers[index] = _plan(script, finding)
             except Exception as error:  # a fault in one fix spares the others
                 if on_decline:
                     on_decline(finding, error)
+        broken = unparsable(script, (it.edits for it in offers.values())) if script else set()
+        for index, offer in offers.items():
+            if offer.edits not in broken:
+                planned[index] = offer
+            elif on_decline:
+                on_decline(findings[index], Declined("the result would not parse"))
     return [planned[index] for index in sorted(planned)]
 
 
@@ -83,7 +89,6 @@ def file_to_edit(finding: Finding) -> Path:
 
 def _plan(script: Script, finding: Finding) -> PlannedFix:
     rewrite = rewrite_for(script, finding)
-    require_parsable(script, rewrite)
     fix = Fix(rewrite.safety, rewrite.description)
     return PlannedFix(replace(finding, fix=fix), tuple(rewrite.edits), script.document)
 
@@ -95,20 +100,18 @@ def is_fault(error: Exception) -> bool:
 
 def apply_fixes(fixes: Sequence[PlannedFix]) -> Applied:
     """Touches no file. Each fix is made whole or not at all, and the earlier one wins."""
-    edits: dict[Path, list[Edit]] = {}
+    batches: dict[Path, Batch] = {}
     documents: dict[Path, Document] = {}
     applied, conflicting = [], []
     for fix in fixes:
         document = documents.setdefault(fix.path, fix.document)
-        taken = edits.setdefault(fix.path, [])
-        collides = any(edit.collides_with(other) for edit in fix.edits for other in taken)
-        if collides or document.data != fix.document.data:
-            conflicting.append(fix)
-        else:
-            taken += fix.edits
+        batch = batches.setdefault(fix.path, Batch())
+        if document.data == fix.document.data and batch.take(fix.edits):
             applied.append(fix)
+        else:
+            conflicting.append(fix)
     return Applied(
-        {path: document.edited(edits[path]) for path, document in documents.items()},
+        {path: document.edited(batches[path].edits) for path, document in documents.items()},
         {path: document.data for path, document in documents.items()},
         tuple(applied),
         tuple(conflicting),

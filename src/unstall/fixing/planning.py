@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import importlib
 import re
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Protocol, cast
 
 from unstall.finding import Finding
-from unstall.rewrite.edits import Edit
-from unstall.rewrite.offer import Declined, Rewrite, require
+from unstall.rewrite.edits import Batch, Edit
+from unstall.rewrite.offer import Rewrite, require
 from unstall.rewrite.script import Script
 from unstall.rules.catalog import module_name
 from unstall.source.native import parse_natively
@@ -33,11 +34,12 @@ def rewrite_for(script: Script, finding: Finding) -> Rewrite:
     # whole cell from running, so the other cells can do without knowing.
     broken_cells = {script.source.locate(line)[0] for line in script.source.broken_lines}
     require(finding.cell not in broken_cells, "the code has a syntax error")
-    names = set(script.new_names)
+    claimed = len(script.new_names)
     try:
         return _keeping_comments(script, fixer.rewrite(script, finding))
     except BaseException:
-        script.new_names = names
+        while len(script.new_names) > claimed:
+            script.new_names.popitem()
         raise
 
 
@@ -49,7 +51,7 @@ def _keeping_comments(script: Script, rewrite: Rewrite) -> Rewrite:
         lost = [it for it in _comments(script.text[edit.start : edit.end]) if it not in written]
         if lost:
             start = script.text.rfind("\n", 0, edit.start) + 1
-            line = script.text[start:].partition("\n")[0]
+            line = script.text[start : edit.end]
             require(not script.text.endswith("\\\n", 0, start), "a comment would be lost")
             indent = line[: len(line) - len(line.lstrip())]
             text = "".join(f"{indent}{comment}\n" for comment in lost)
@@ -61,20 +63,39 @@ def _comments(code: str) -> list[str]:
     return [it.rstrip() for it in _STRING_OR_COMMENT.findall(code) if it]
 
 
-def require_parsable(script: Script, rewrite: Rewrite) -> None:
+def unparsable(script: Script, fixes: Iterable[tuple[Edit, ...]]) -> set[tuple[Edit, ...]]:
+    """The fixes that would break the file. Nearly always none does, so they are tried together."""
+    batches: list[tuple[Batch, list[tuple[Edit, ...]]]] = []
+    for edits in dict.fromkeys(fixes):
+        members = next((members for batch, members in batches if batch.take(edits)), None)
+        if members is None:
+            batches.append((Batch(), members := []))
+            batches[-1][0].take(edits)
+        members.append(edits)
+    return {edits for _, members in batches for edits in _culprits(script, members)}
+
+
+def _culprits(script: Script, fixes: Sequence[tuple[Edit, ...]]) -> Iterator[tuple[Edit, ...]]:
+    if _parses(script, [edit for edits in fixes for edit in edits]):
+        return
+    if len(fixes) == 1:
+        yield fixes[0]
+    else:
+        yield from _culprits(script, fixes[: len(fixes) // 2])
+        yield from _culprits(script, fixes[len(fixes) // 2 :])
+
+
+def _parses(script: Script, edits: Sequence[Edit]) -> bool:
     document = script.document
     try:
-        source = decode(document.path.name, document.edited(rewrite.edits))
+        source = decode(document.path.name, document.edited(edits))
         if source.cells is None and _parses_natively(source.text):
-            return
+            return True
         parse(source)
-    except (ValueError, Unreadable) as error:
-        raise Declined(str(error)) from None
+    except (ValueError, Unreadable):
+        return False
     needed_repair = source.cells is not None or not _parses_natively(script.text)
-    require(
-        needed_repair and len(source.broken_lines) <= len(script.source.broken_lines),
-        "the result would not parse",
-    )
+    return needed_repair and len(source.broken_lines) <= len(script.source.broken_lines)
 
 
 def _parses_natively(text: str) -> bool:

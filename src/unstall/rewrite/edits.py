@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from bisect import bisect_left, insort
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 
@@ -16,21 +17,32 @@ class Edit:
     rank: int = 0
     """Orders insertions at one place. A negative rank ties the text to what comes before it."""
     is_shared: bool = False
-    """Several fixes may ask for this very edit, such as an import, and it is made once."""
+    """Several fixes may ask for this very insertion, such as an import, and it is made once."""
 
-    def collides_with(self, other: Edit) -> bool:
-        if self.is_shared and self == other:
-            return False
-        return self.start < other.end and other.start < self.end
+
+class Batch:
+    """Edits that can all be made together."""
+
+    def __init__(self) -> None:
+        self.edits: list[Edit] = []
+        self._spans: list[tuple[int, int]] = []
+
+    def take(self, edits: Sequence[Edit]) -> bool:
+        """Takes all of them, or none if one overlaps an edit that is here already."""
+        for edit in edits:
+            earlier = bisect_left(self._spans, (edit.end, 0))
+            if earlier and edit.start < self._spans[earlier - 1][1]:
+                return False
+        self.edits += edits
+        for edit in edits:
+            insort(self._spans, (edit.start, edit.end))
+        return True
 
 
 def in_order(edits: Iterable[Edit]) -> list[Edit]:
     """From the top of the text down, with each shared edit once."""
-    kept: list[Edit] = []
-    for edit in edits:
-        if not (edit.is_shared and edit in kept):
-            kept.append(edit)
-    return sorted(kept, key=lambda edit: (edit.start, edit.end, edit.rank))
+    kept = {edit if edit.is_shared else number: edit for number, edit in enumerate(edits)}
+    return sorted(kept.values(), key=lambda edit: (edit.start, edit.end, edit.rank))
 
 
 def apply_edits(text: str, edits: Iterable[Edit]) -> str:

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import ast
 import os
+import re
 import warnings
+from bisect import bisect_left
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import accumulate
@@ -12,6 +14,7 @@ from pathlib import Path
 
 from unstall.finding import Finding
 from unstall.rewrite.document import Document
+from unstall.rewrite.memory import remembered
 from unstall.rewrite.offer import Declined
 from unstall.source.read import parse
 
@@ -29,11 +32,20 @@ class Script:
         self.source = document.source
         self.text = self.source.text
         self.tree = parse(self.source)
-        self.new_names: set[tuple[ast.AST, str]] = set()
+        self.new_names: dict[tuple[ast.AST | None, str], None] = {}
         """The names that fixes introduce, by scope, so that any two can be applied together."""
-        self.imports = [it for it in _statements(self.tree.body) if isinstance(it, Import)]
         self._line_starts = [0, *accumulate(len(line) + 1 for line in self.source.lines)]
-        self._parents: dict[ast.AST, ast.AST] = dict.fromkeys(self.tree.body, self.tree)
+        self._parents: dict[ast.AST, ast.AST] = {}
+        self._places: dict[ast.AST, tuple[list[ast.stmt], int]] = {}
+        self._on_line: dict[int, list[ast.expr | ast.stmt]] = {}
+
+    @cached_property
+    def imports(self) -> list[Import]:
+        return [it for it in _statements(self.tree.body) if isinstance(it, Import)]
+
+    @remembered
+    def says(self, pattern: str) -> bool:
+        return bool(re.search(pattern, self.text))
 
     @cached_property
     def is_python_2(self) -> bool:
@@ -66,40 +78,36 @@ class Script:
         """The innermost node that spans exactly what the finding does."""
         line = self.line_of(finding.cell, finding.line)
         end_line = line + finding.end_line - finding.line
-        found = None
-        for top in self.tree.body:
-            if first_line(top) <= line <= last_line(top):
-                for node in ast.walk(top):
-                    if (
-                        isinstance(node, ast.expr | ast.stmt)
-                        and (node.lineno, node.end_lineno) == (line, end_line)
-                        and self.source.column(line, node.col_offset) == finding.column
-                        and self.source.column(end_line, node.end_col_offset or 0)
-                        == finding.end_column
-                    ):
-                        found = node
-        if found is None:
-            raise Declined("the code is not where the finding says")
-        return found
+        for node in reversed(self.starting_on(line)):
+            if (
+                node.end_lineno == end_line
+                and self.source.column(line, node.col_offset) == finding.column
+                and self.source.column(end_line, node.end_col_offset or 0) == finding.end_column
+            ):
+                return node
+        raise Declined("the code is not where the finding says")
 
     def loop_of(self, finding: Finding) -> Loop | None:
         """The loop statement at the head of the finding's chain, if it is in this file."""
         for hop in finding.chain:
             if hop.role == "loop" and Path(os.path.abspath(hop.path)) == self.document.path:
-                line = self.line_of(hop.cell, hop.line)
-                for statement in _statements(self.tree.body):
-                    if isinstance(statement, Loop) and statement.lineno == line:
-                        return statement
+                for node in self.starting_on(self.line_of(hop.cell, hop.line)):
+                    if isinstance(node, Loop):
+                        return node
         return None
+
+    def starting_on(self, line: int) -> list[ast.expr | ast.stmt]:
+        """Outer nodes come first. Only the statements around the line get indexed."""
+        pending: list[ast.AST] = [self.tree]
+        for outer in pending:
+            inner = self._index(outer)
+            first = bisect_left(inner, line, key=last_line)
+            pending += inner[first : bisect_left(inner, line + 1, key=first_line)]
+        return self._on_line.get(line, [])
 
     def parent(self, node: ast.AST) -> ast.AST:
         if node not in self._parents:
-            # Most of a big file is never asked about, so it is indexed a statement at a time.
-            line = getattr(node, "lineno", None)
-            for top in self.tree.body:
-                if line is None or first_line(top) <= line <= last_line(top):
-                    for outer in ast.walk(top):
-                        self._parents.update(dict.fromkeys(ast.iter_child_nodes(outer), outer))
+            self.starting_on(next(it.lineno for it in ast.walk(node) if hasattr(it, "lineno")))
         return self._parents[node]
 
     def ancestors(self, node: ast.AST) -> Iterator[ast.AST]:
@@ -126,8 +134,17 @@ class Script:
 
     def block(self, statement: ast.stmt) -> list[ast.stmt]:
         """The statement with its siblings."""
-        fields = (value for _, value in ast.iter_fields(self.parent(statement)))
-        return next(it for it in fields if isinstance(it, list) and statement in it)
+        self.parent(statement)
+        return self._places[statement][0]
+
+    def position(self, statement: ast.stmt) -> int:
+        """Its index in its block."""
+        self.parent(statement)
+        return self._places[statement][1]
+
+    def previous(self, statement: ast.stmt) -> ast.stmt | None:
+        position = self.position(statement)
+        return self.block(statement)[position - 1] if position else None
 
     def loops_around(self, node: ast.AST) -> list[Loop]:
         """The loop statements of the same scope that repeat the node, innermost first."""
@@ -135,10 +152,28 @@ class Script:
         for outer in self.ancestors(node):
             if isinstance(outer, Scope):
                 break
-            if isinstance(outer, Loop) and node in outer.body:
+            if isinstance(outer, Loop) and self._places.get(node, [None])[0] is outer.body:
                 loops.append(outer)
             node = outer
         return loops
+
+    @remembered
+    def _index(self, holder: ast.AST) -> list[ast.stmt]:
+        """Records the parts of a statement, down to the statements in it, which are returned."""
+        inner, pending = [], [holder]
+        for outer in pending:
+            for child in ast.iter_child_nodes(outer):
+                self._parents[child] = outer
+                if isinstance(child, ast.expr | ast.stmt):
+                    self._on_line.setdefault(child.lineno, []).append(child)
+                if isinstance(child, ast.stmt):
+                    inner.append(child)
+                else:
+                    pending.append(child)
+            for part in () if isinstance(outer, ast.expr) else ("body", "orelse", "finalbody"):
+                block = getattr(outer, part, [])
+                self._places.update((it, (block, index)) for index, it in enumerate(block))
+        return sorted(inner, key=first_line)
 
     def _offset(self, line: int, col_offset: int) -> int:
         return self.line_start(line) + self.source.column(line, col_offset) - 1

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Iterator
 
 from unstall.rewrite.edits import Edit
+from unstall.rewrite.memory import remembered
 from unstall.rewrite.offer import require
 from unstall.rewrite.script import Import, Scope, Script, first_line, last_line
 from unstall.rewrite.syntax.layout import leading_line
@@ -18,19 +19,21 @@ _USUAL_ALIASES = {"numpy": "np", "tensorflow": "tf", "mxnet": "mx"}
 def qualified(script: Script, node: ast.AST) -> str:
     """`numpy.append` for `np.append`; empty unless the name starts from an import."""
     root, dot, rest = dotted(node).partition(".")
-    for statement in script.imports:
-        for name, meaning in _meanings(statement):
-            if name == root:
-                return f"{meaning}{dot}{rest}".replace(".compat.v1", "").replace(".compat.v2", "")
-    return ""
+    meaning = _imported(script).get(root)
+    return (
+        f"{meaning}{dot}{rest}".replace(".compat.v1", "").replace(".compat.v2", "")
+        if meaning
+        else ""
+    )
+
+
+@remembered
+def _imported(script: Script) -> dict[str, str]:
+    return dict(pair for it in reversed(script.imports) for pair in _meanings(it))
 
 
 def package_of(script: Script, node: ast.AST) -> str:
     return qualified(script, node).partition(".")[0]
-
-
-def import_of(script: Script, name: str) -> Import | None:
-    return next((it for it in script.imports if name in dict(_meanings(it))), None)
 
 
 def spell(script: Script, module: str, at: ast.AST) -> tuple[str, list[Edit]]:
@@ -78,8 +81,8 @@ def _is_standard(module: str) -> bool:
 
 def _insertion(script: Script, module: str, line: str, user: ast.stmt) -> Edit:
     """In order among the first imports: the standard library's come first, in a block apart."""
-    earlier = script.tree.body[: script.tree.body.index(user)]
     block: list[Import] = []
+    earlier = script.tree.body[: script.position(user)]
     for statement in earlier:
         if isinstance(statement, Import) and not statement.col_offset:
             if _module(statement) != "__future__":

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace as with_fields
 
 from unstall.rewrite.edits import Edit, apply_edits
+from unstall.rewrite.memory import remembered
 from unstall.rewrite.offer import require
 from unstall.rewrite.script import Function, Placed, Script, first_line, last_line
 
@@ -20,7 +21,9 @@ _TEXT_ABOUT_THE_FILE = re.compile(r"#!|#.*coding[:=]|# ?%%|# In\[")
 def indent_of(script: Script, statement: ast.stmt) -> str:
     """Declines a statement that shares a line with another, which cannot be moved or flanked."""
     before = script.text[script.line_start(statement.lineno) : script.start(statement)]
-    after = script.text[script.end(statement) :].partition("\n")[0].strip(" \t;")
+    after = script.text[script.end(statement) : script.line_start(last_line(statement) + 1)].strip(
+        " \t;\n"
+    )
     is_elif = script.text.startswith("elif ", script.start(statement))
     require(
         not (before.strip() or is_elif) and after[:1] in ("", "#"),
@@ -29,11 +32,13 @@ def indent_of(script: Script, statement: ast.stmt) -> str:
     return before
 
 
+@remembered
 def indent_step(script: Script) -> str:
     found = re.search(r"^\w.*:\n([ \t]+)\w", script.text, re.MULTILINE)
     return found[1] if found else "    "
 
 
+@remembered
 def quoted(script: Script, text: str) -> str:
     quote = "'" if script.text.count("'") > script.text.replace('"""', "").count('"') else '"'
     return f"{quote}{text}{quote}"
@@ -42,8 +47,8 @@ def quoted(script: Script, text: str) -> str:
 def leading_line(script: Script, statement: ast.stmt) -> int:
     """Where the statement starts, counting the comments just above it."""
     line = first_line(statement)
-    block = script.block(statement)
-    floor = last_line(block[block.index(statement) - 1]) if statement is not block[0] else 0
+    previous = script.previous(statement)
+    floor = last_line(previous) if previous else 0
     while line - 1 > floor and script.source.locate(line)[1] > 1:
         above = script.source.lines[line - 2].lstrip()
         if not above.startswith("#") or _TEXT_ABOUT_THE_FILE.match(above):
@@ -119,11 +124,9 @@ def shifted(script: Script, first: int, last: int, old: str, new: str) -> str:
     """Whole lines with one indentation in place of another. Strings keep their content."""
     in_strings = {
         line
-        for top in script.tree.body
-        if first_line(top) <= last and first <= last_line(top)
-        for node in ast.walk(top)
+        for number in range(first, last + 1)
+        for node in script.starting_on(number)
         if isinstance(node, ast.Constant | ast.JoinedStr)
-        and node.lineno < last_line(node)
         and re.search(r"'''|\"\"\"|\\\n", script.code(node))
         and not _is_docstring(script, node)
         for line in range(node.lineno + 1, last_line(node) + 1)

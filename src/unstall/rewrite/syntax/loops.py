@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import ast
 
+from unstall.rewrite.memory import remembered
 from unstall.rewrite.offer import require
 from unstall.rewrite.script import Comprehension, Loop, Script
 from unstall.rewrite.syntax.effects import pauses, with_helpers
 from unstall.rewrite.syntax.names import (
     assigned,
+    bindings,
+    called_words,
     calls_in,
     dotted,
     is_shared,
@@ -16,6 +19,7 @@ from unstall.rewrite.syntax.names import (
     mentions,
     own_nodes,
     resolved,
+    spelled,
 )
 
 _CHOICES = ast.If | ast.IfExp | ast.BoolOp | ast.Match | ast.Lambda | Comprehension
@@ -55,6 +59,25 @@ def runs_every_round(script: Script, node: ast.AST, loop: Loop) -> bool:
     )
 
 
+@remembered
+def reached_from(script: Script, within: ast.AST) -> list[ast.AST]:
+    """The code, and the functions of this file that it calls."""
+    return with_helpers(script, within)
+
+
+@remembered
+def words_called_from(script: Script, within: ast.AST) -> set[str]:
+    return set().union(*map(called_words, reached_from(script, within)))
+
+
+def outermost_loop(script: Script, node: ast.AST, place: str) -> Loop:
+    """Work put off to the end of an inner loop only would still be done by each outer round."""
+    loops = script.loops_around(node)
+    require(loops, "the loop is in another function")
+    count = len(mentions(loops[0], place))
+    return [it for it in loops if len(mentions(it, place)) == count][-1]
+
+
 def is_in_try(script: Script, node: ast.AST) -> bool:
     """Whether the node's own function goes on after an exception there."""
     return any(
@@ -82,27 +105,26 @@ def require_unseen_until_end(script: Script, place: str, loop: Loop) -> None:
         require(not isinstance(scope, ast.ClassDef), "it is a class attribute")
         require(not is_shared(scope, place), "another function can see it")
         return
-    returns = any(isinstance(it, ast.Return) for it in own_nodes(loop))
-    require(not returns and not pauses(loop), "the loop can be left with the attribute out of date")
-    helpers = with_helpers(script, loop)
-    attribute = place.rpartition(".")[2]
+    require(not bindings(loop, place.partition(".")[0]), "its owner changes in the loop")
+    require(not _can_be_left(loop), "the loop can be left with the attribute out of date")
     require(
-        not any(getattr(it, "attr", "") == attribute for f in helpers[1:] for it in ast.walk(f)),
+        not any(spelled(it, place.rpartition(".")[2]) for it in reached_from(script, loop)[1:]),
         "a function called in the loop uses it",
     )
-    for code in helpers:
-        handed_over = (it for call in calls_in(code) for it in (*call.args, *call.keywords))
-        require(
-            not any(
-                dotted(getattr(it, "value", it) if isinstance(it, ast.keyword) else it) == owner
-                for it in handed_over
-            ),
-            "its owner is handed to other code in the loop",
-        )
-    require(
-        owner == "self"
-        or not any(dotted(it.func).rpartition(".")[0] == owner for it in calls_in(loop)),
-        "a method of its owner is called in the loop",
+    require(not _is_lent(script, owner, loop), "other code gets its owner in the loop")
+
+
+@remembered
+def _can_be_left(loop: Loop) -> bool:
+    return pauses(loop) or any(isinstance(it, ast.Return) for it in own_nodes(loop))
+
+
+@remembered
+def _is_lent(script: Script, owner: str, loop: Loop) -> bool:
+    uses = (it for code in reached_from(script, loop) for it in loads(code, owner))
+    return any(isinstance(script.parent(it), ast.Call | ast.keyword) for it in uses) or (
+        owner != "self"
+        and any(dotted(it.func).rpartition(".")[0] == owner for it in calls_in(loop))
     )
 
 

@@ -6,24 +6,23 @@ import ast
 from collections.abc import Iterable, Sequence
 
 from unstall.rewrite.edits import Edit
+from unstall.rewrite.memory import remembered
 from unstall.rewrite.script import Script
 from unstall.rewrite.syntax import layout
 from unstall.rewrite.syntax.effects import is_changed
-from unstall.rewrite.syntax.imports import import_of, spell
-from unstall.rewrite.syntax.names import bindings, fresh_name
+from unstall.rewrite.syntax.imports import package_of, spell
+from unstall.rewrite.syntax.names import bindings, declared_outer, fresh_name
 
 
+@remembered
 def is_constant_global(script: Script, name: str) -> bool:
     """Whether a top-level name keeps its value: a builtin, an import, or bound once for good."""
-    if import_of(script, name):
+    if package_of(script, ast.Name(name)):
         return True
     found = bindings(script.tree, name)
-    is_rebound = "global " in script.text and any(
-        isinstance(it, ast.Global) and name in it.names for it in ast.walk(script.tree)
-    )
     return not found or (
         len(found) == 1
-        and not is_rebound
+        and name not in declared_outer(script.tree)
         and not any(isinstance(it, ast.For | ast.While) for it in script.ancestors(found[0]))
         and not is_changed(script, script.tree, name)
     )

@@ -6,9 +6,11 @@ import ast
 import builtins
 import keyword
 import re
+from bisect import bisect_left
 from collections.abc import Iterator
 from itertools import chain, count
 
+from unstall.rewrite.memory import remembered
 from unstall.rewrite.script import Comprehension, Function, Loop, Scope, Script
 
 
@@ -38,8 +40,19 @@ def root_name(node: ast.AST) -> str:
     return node.id if isinstance(node, ast.Name) else ""
 
 
-def calls_in(node: ast.AST) -> Iterator[ast.Call]:
-    return (it for it in ast.walk(node) if isinstance(it, ast.Call))
+@remembered
+def nodes_in(within: ast.AST) -> list[ast.AST]:
+    return list(ast.walk(within))
+
+
+@remembered
+def calls_in(node: ast.AST) -> list[ast.Call]:
+    return [it for it in nodes_in(node) if isinstance(it, ast.Call)]
+
+
+@remembered
+def called_words(within: ast.AST) -> set[str]:
+    return set(map(last_word, calls_in(within)))
 
 
 def keyword_value(call: ast.Call, name: str | None) -> ast.expr | None:
@@ -52,8 +65,21 @@ def has_unpacking(call: ast.Call) -> bool:
 
 def mentions(within: ast.AST, place: str) -> list[ast.Name | ast.Attribute]:
     """Every read and write of a dotted name, in nested scopes too."""
-    spelled = (it for it in ast.walk(within) if isinstance(it, ast.Name | ast.Attribute))
-    return [it for it in spelled if dotted(it) == place]
+    return [it for it in spelled(within, place.rpartition(".")[2]) if dotted(it) == place]
+
+
+def spelled(within: ast.AST, word: str) -> list[ast.Name | ast.Attribute]:
+    """The variables of that name, and the attributes of that name whatever their owner."""
+    return _by_word(within).get(word, [])
+
+
+@remembered
+def _by_word(within: ast.AST) -> dict[str, list[ast.Name | ast.Attribute]]:
+    found: dict[str, list[ast.Name | ast.Attribute]] = {}
+    for node in nodes_in(within):
+        if isinstance(node, ast.Name | ast.Attribute):
+            found.setdefault(last_word(node), []).append(node)
+    return found
 
 
 def loads(within: ast.AST, place: str) -> list[ast.Name | ast.Attribute]:
@@ -92,7 +118,15 @@ def bound_names(within: ast.AST) -> Iterator[tuple[str, ast.AST]]:
 
 
 def bindings(within: ast.AST, name: str) -> list[ast.AST]:
-    return [node for bound, node in bound_names(within) if bound == name]
+    return _bindings(within).get(name, [])
+
+
+@remembered
+def _bindings(within: ast.AST) -> dict[str, list[ast.AST]]:
+    found: dict[str, list[ast.AST]] = {}
+    for name, node in bound_names(within):
+        found.setdefault(name, []).append(node)
+    return found
 
 
 def names_set_by(statement: ast.stmt) -> list[str]:
@@ -108,7 +142,7 @@ def free_names(node: ast.AST) -> set[str]:
     if isinstance(node, ast.AugAssign):
         return names | {root_name(node.target)}
     if isinstance(node, Function | ast.Lambda):
-        return (names - {name for name, _ in bound_names(node)}) | free_names(node.args)
+        return (names - _bindings(node).keys()) | free_names(node.args)
     if isinstance(node, Comprehension):
         targets = {dotted(it) for part in node.generators for it in ast.walk(part.target)}
         return (names - targets) | free_names(node.generators[0].iter)
@@ -120,7 +154,7 @@ def local_names(script: Script, node: ast.AST) -> set[str]:
     names: set[str] = set()
     for outer in script.ancestors(node):
         if isinstance(outer, Function | ast.Lambda | ast.ClassDef):
-            names.update(name for name, _ in bound_names(outer))
+            names.update(_bindings(outer))
         elif isinstance(outer, Comprehension):
             names.update(dotted(it) for part in outer.generators for it in ast.walk(part.target))
     return names
@@ -128,13 +162,20 @@ def local_names(script: Script, node: ast.AST) -> set[str]:
 
 def is_shared(scope: Scope, name: str) -> bool:
     """Whether code other than the scope's own statements can see or rebind the variable."""
-    return any(
-        isinstance(node, ast.Global | ast.Nonlocal) and name in node.names
-        for node in ast.walk(scope)
-    ) or any(
-        isinstance(node, Scope | ast.Lambda) and name in free_names(node)
-        for node in own_nodes(scope)
-    )
+    return name in declared_outer(scope) or name in _captured(scope)
+
+
+@remembered
+def declared_outer(within: ast.AST) -> set[str]:
+    """The names in `global` and `nonlocal` statements."""
+    statements = (it for it in nodes_in(within) if isinstance(it, ast.Global | ast.Nonlocal))
+    return {name for it in statements for name in it.names}
+
+
+@remembered
+def _captured(scope: Scope) -> set[str]:
+    inner = (it for it in own_nodes(scope) if isinstance(it, Scope | ast.Lambda))
+    return set().union(*map(free_names, inner))
 
 
 def assigned(statement: ast.AST) -> tuple[ast.expr, ast.expr] | None:
@@ -149,26 +190,28 @@ def assigned(statement: ast.AST) -> tuple[ast.expr, ast.expr] | None:
 
 def latest_assignment(script: Script, place: str, before: ast.stmt) -> ast.stmt | None:
     """The plain assignment that gave a place its value, on every way to the statement."""
-
-    def stores(node: ast.AST) -> bool:
-        return any(not isinstance(it.ctx, ast.Load) for it in mentions(node, place))
-
-    for inner in (before, *script.ancestors(before)):
-        if isinstance(inner, Scope):
-            break
+    stores = _stores(script, script.scope(before), place)
+    for inner in (before, *script.between(before, script.scope(before))):
         if not isinstance(inner, ast.stmt):
             continue
-        if inner is not before and isinstance(inner, Loop | ast.Try) and stores(inner):
+        is_repeated = inner is not before and isinstance(inner, Loop | ast.Try)
+        if is_repeated and any(not isinstance(it.ctx, ast.Load) for it in mentions(inner, place)):
             break
         block = script.block(inner)
-        for earlier in reversed(block[: block.index(inner)]):
-            if not isinstance(earlier, Scope) and stores(earlier):
-                targets = earlier.targets if isinstance(earlier, ast.Assign) else []
-                if isinstance(getattr(earlier, "value", None), ast.Constant) and targets[1:]:
-                    return earlier if place in map(dotted, targets) else None
-                parts = assigned(earlier)
-                return earlier if parts and dotted(parts[0]) == place else None
+        count = bisect_left(stores, script.start(inner), key=script.start)
+        if count and script.start(stores[count - 1]) >= script.start(block[0]):
+            earlier = script.parent(stores[count - 1])
+            if not isinstance(earlier, ast.Assign | ast.AnnAssign):
+                return None
+            is_plain = assigned(earlier) or isinstance(earlier.value, ast.Constant)
+            return earlier if is_plain and script.block(earlier) is block else None
     return None
+
+
+@remembered
+def _stores(script: Script, scope: Scope, place: str) -> list[ast.Name | ast.Attribute]:
+    found = (it for it in mentions(scope, place) if not isinstance(it.ctx, ast.Load))
+    return sorted((it for it in found if script.scope(it) is scope), key=script.start)
 
 
 def latest_value(script: Script, place: str, before: ast.stmt) -> ast.expr | None:
@@ -210,24 +253,24 @@ def fresh_name(script: Script, wish: str, near: ast.AST | None = None) -> str:
     """A name that is new to the function around `near`, or else to the whole file."""
     around = [it for it in script.ancestors(near) if isinstance(it, Function)] if near else []
     scope = around[-1] if around else script.tree
-    taken = {
-        name for home, name in script.new_names if home is scope or script.tree in (home, scope)
-    }
-    if wish in script.text or wish in taken or hasattr(builtins, wish):
-        taken |= _identifiers(script, scope)
+    # A top-level name must differ from the new ones of every scope, which are kept under None.
+    homes = (scope, script.tree if around else None)
     name = next(
         name
         for name in chain([wish], (f"{wish}_{number}" for number in count(2)))
-        if not (name in taken or keyword.iskeyword(name) or hasattr(builtins, name))
+        if not (any((it, name) in script.new_names for it in homes) or keyword.iskeyword(name))
+        and not (name in _identifiers(script, scope) or hasattr(builtins, name))
     )
-    script.new_names.add((scope, name))
+    script.new_names.update({(scope, name): None, (None, name): None})
     return name
 
 
+@remembered
 def _identifiers(script: Script, scope: Scope) -> set[str]:
     if script.source.cells is not None:
         # A notebook's magics and shell lines use variables too, and are not in the tree.
         return set(re.findall(r"(?<![\w.])\w+", script.text))
-    names = {it.id for it in ast.walk(scope) if isinstance(it, ast.Name)}
-    scopes = (it for it in ast.walk(scope) if isinstance(it, Scope | ast.Lambda))
-    return names | {name for it in scopes for name, _ in bound_names(it)}
+    names = {it.id for it in nodes_in(scope) if isinstance(it, ast.Name)}
+    return names.union(
+        *(_bindings(it) for it in nodes_in(scope) if isinstance(it, Scope | ast.Lambda))
+    )

@@ -60,7 +60,7 @@ def rewrite(script: Script, finding: Finding) -> Rewrite:
 
 def _compiled(script: Script, finding: Finding) -> ast.Call | ast.FunctionDef:
     line = script.line_of(finding.cell, finding.line)
-    for node in ast.walk(script.tree):
+    for node in script.starting_on(line):
         if isinstance(node, ast.FunctionDef) and node.decorator_list and node.lineno == line:
             return node
     return expect(script.node_of(finding), ast.Call, "it is not a call")
@@ -121,7 +121,7 @@ def _move_to_top_level(script: Script, node: ast.Call | ast.FunctionDef) -> Rewr
         is_free = not bindings(script.tree, definition.name) and definition in scope.body
         is_free &= (script.tree, definition.name) not in script.new_names
         require(is_free and len(bindings(scope, definition.name)) == 1, "its name is taken")
-        script.new_names.add((script.tree, definition.name))
+        script.new_names[script.tree, definition.name] = None
         texts.append(layout.moved(script, definition, ""))
         edits.append(layout.remove(script, definition))
     if isinstance(node, ast.Call) and moves_call:
