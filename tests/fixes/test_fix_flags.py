@@ -12,8 +12,11 @@ import pytest
 
 import unstall
 from unstall.cli.main import main
+from unstall.fixing import planning
 from unstall.fixing.api import apply_fixes, plan_fixes, write_fixed
 from unstall.fixing.catalog import FIXABLE_RULES
+from unstall.rewrite.edits import Edit
+from unstall.rewrite.offer import Rewrite
 from unstall.rules.quadratic_growth import fix as quadratic_growth
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -64,6 +67,19 @@ def evaluate(model: torch.nn.Module, batches):
         correct += (model(batch.cuda()).argmax(1) == labels).sum().item()
     return correct
 """
+TRAINING = """\
+def train(model: torch.nn.Module, loader, optimizer):
+    total = error = 0.0
+    curve = []
+    for inputs in loader:
+        loss = model(inputs.cuda()).square().mean()
+        loss.backward()
+        optimizer.step()
+        total += loss.item()
+        error += loss.sqrt().item()
+    return total, error, curve
+"""
+EVERY_READ = ("--select=sync-in-loop", "--min-impact=low")
 
 
 @pytest.fixture
@@ -112,6 +128,41 @@ def test_unsafe_fixes_need_their_flag(check):
     assert "def _load_model_2(path):\n\treturn torch.jit.load(path)\n" in fixed
 
 
+def test_the_places_of_one_mistake_count_once(check):
+    Path("train.py").write_text(f"import torch\n{TRAINING}")
+    assert check("--fix", *EVERY_READ)[2] == "Nothing to fix. --unsafe-fixes would fix 1 more.\n"
+    assert check("--diff", "--unsafe-fixes", *EVERY_READ)[2] == "Would fix 1 finding in 1 file.\n"
+    _, out, err = check("--fix", "--unsafe-fixes", "--output-format=json", *EVERY_READ)
+    assert (err, json.loads(out)["stats"]["fixed"]) == ("Fixed 1 finding in 1 file.\n", 1)
+    assert Path("train.py").read_text().count(".detach().float()") == 2
+
+
+def test_a_finding_with_a_place_left_is_not_counted(check):
+    code = TRAINING.replace("error += loss.sqrt().item()", "curve.append(loss.sqrt().item())")
+    Path("train.py").write_text(f"import torch\n{code}")
+    assert check("--fix", *EVERY_READ)[2] == "Nothing to fix.\n"
+    code, _, err = check("--fix", "--unsafe-fixes", "--exit-non-zero-on-fix", *EVERY_READ)
+    assert (code, err) == (1, "Fixed 0 findings in 1 file, only some of their places.\n")
+
+
+def test_a_file_is_parsed_once_for_all_its_fixes(check, monkeypatch):
+    Path("train.py").write_text(
+        "import torch\n" + "".join(TRAINING.replace("train", f"train{it}") for it in range(20))
+    )
+    parsed = []
+    monkeypatch.setattr(planning, "parse_natively", parsed.append)
+    findings = unstall.check("train.py", select="sync-in-loop", min_impact="low")
+    assert (sum(bool(it.fix) for it in findings), len(parsed)) == (20, 1)
+
+
+def test_a_fix_that_would_not_parse_spares_the_others(check, monkeypatch):
+    Path("growth.py").write_text(LOADS + GROWTH)
+    broken = Rewrite("safe", "", [Edit(0, 0, "(")])
+    monkeypatch.setattr(quadratic_growth, "rewrite", lambda script, finding: broken)
+    fixes = plan_fixes(unstall.check("growth.py"))
+    assert [it.finding.rule for it in fixes] == ["model-load-in-loop"] * 2
+
+
 def test_diff_prints_a_patch_and_writes_nothing(check):
     code, patch, err = check("--diff")
     assert (code, err) == (1, "Would fix 1 finding in 1 file.\n")
@@ -155,8 +206,9 @@ def test_a_file_that_cannot_be_written_is_an_error(check):
 
 def test_fixes_to_the_same_code_take_two_passes(check):
     Path("evaluate.py").write_text(EVALUATION)
-    assert len(apply_fixes(plan_fixes(unstall.check("evaluate.py"))).conflicting) == 1
-    assert check("--fix", "--unsafe-fixes")[0] == 0
+    findings = unstall.check("evaluate.py", min_impact="low")
+    assert len(apply_fixes(plan_fixes(findings)).conflicting) == 1
+    assert check("--fix", "--unsafe-fixes", "--min-impact=low")[0] == 0
     fixed = Path("evaluate.py").read_text()
     assert "with torch.no_grad():" in fixed
     assert "correct = int(correct)" in fixed

@@ -5,8 +5,6 @@ from fix_cases import NUMPY, TORCH, Cases
 CASES = Cases()
 
 WORDS = """\
-import functools
-import itertools
 import json
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import Pool
@@ -35,11 +33,9 @@ for form, (pool, line) in {
     "apply_async": ("Pool(1)", "[pool.apply_async(encode, (it, words)).get() for it in documents]"),
     "submit": (
         "ProcessPoolExecutor(1)",
-        "[pool.submit(encode, it, words=words).result() for it in documents]",
+        "[pool.submit(encode, it, words).result() for it in documents]",
     ),
-    "partial": ("Pool(1)", "pool.map(functools.partial(encode, words=words), documents)"),
     "starmap": ("Pool(1)", "pool.starmap(encode, [(it, words) for it in documents])"),
-    "repeat": ("Pool(1)", "pool.starmap(encode, zip(documents, itertools.repeat(words)))"),
 }.items():
     CASES.fixed(form, TASKS.format("pass", pool, f"print({line})"), "initargs=(words,)")
 STARMAP = "pool.starmap(encode, [(it, words) for it in documents])"
@@ -63,22 +59,6 @@ CASES.fixed(
     "print(words_positions[word], words_positions['be'])",
 )
 CASES.fixed("membership", EACH.format("print(word not in words)"), "set(words)\nfor document")
-CASES.fixed(
-    "in a method",
-    """
-class Vocabulary:
-    def __init__(self):
-        self.words = open("words.json").read().split('"')
-
-    def number(self, word):
-        return self.words.index(word)
-
-
-vocabulary = Vocabulary()
-"""
-    + EACH.format("print(vocabulary.number(word))"),
-    "return self._words_positions[word]",
-)
 CASES.declined(
     "ValueError is caught",
     EACH.format(
@@ -136,49 +116,14 @@ CASES.declined(
 
 CASES.about("dense-before-sparse", "import scipy.sparse\n" + NUMPY)
 SHOW = "print(type(graph), graph.dtype, graph.nnz, graph.data.tolist(), graph.indices)\n"
-FILL = """
-size = 600
-rows, columns = rng.randint(0, 9, (2, 60))
-dense = np.zeros((size, size), dtype=np.float32)
-dense[rows, columns] = rng.rand(60)
+SCALED = """
+weights = rng.randint(0, 4, (6, 6))
+scaled = weights / weights.max()
+graph = scipy.sparse.csr_matrix(scaled)
 """
-CASES.fixed(
-    "of repeated entries the last wins",
-    FILL + "graph = scipy.sparse.csr_matrix(dense / dense.max())\n" + SHOW,
-    "scipy.sparse.lil_matrix((size, size), dtype=np.float32)",
-)
-CASES.fixed(
-    "counted in a loop",
-    FILL
-    + "for i, j in zip(rows, columns):\n    dense[i][j] += 1\n"
-    + "graph = scipy.sparse.csr_matrix(dense)\n"
-    + SHOW,
-    "dense[i, j] += 1",
-)
-CASES.fixed(
-    "whole numbers, scaled under one name",
-    """
-def sparse(weights):
-    weights = weights / weights.max()
-    weights = scipy.sparse.csr_matrix(weights, dtype=np.float32)
-    return weights
-
-
-graph = sparse(rng.randint(0, 4, (6, 6)))
-"""
-    + SHOW,
-    "sparse_matrix.data = (sparse_matrix.data / weights.max()).astype(np.float32)",
-)
+CASES.fixed("whole numbers", SCALED + SHOW, "graph.data = graph.data / weights.max()")
 CASES.declined(
-    "also used dense",
-    FILL + "print(dense[0])\ngraph = scipy.sparse.csr_matrix(dense)\n",
-    "has other uses",
-)
-CASES.about("dense-before-sparse", TORCH)
-CASES.fixed(
-    "a tensor",
-    "weights = torch.randn(5, 5).relu()\nprint((weights / weights.max()).to_sparse().values())\n",
-    "weights.to_sparse() / weights.max()",
+    "scaled earlier", SCALED.replace("graph =", "weights = weights.T\ngraph ="), "just before"
 )
 
 STEPS = """
@@ -205,8 +150,8 @@ CASES.fixed(
 )
 CASES.fixed(
     "random numbers, through a view",
-    STEPS.format("extra = torch.rand(len(batch)).unsqueeze(1).type_as(output)"),
-    "torch.rand(len(batch), device=output.device).unsqueeze(1).to(output.dtype)",
+    STEPS.format("extra = torch.rand(len(batch)).unsqueeze(1).to(device)"),
+    "torch.rand(len(batch), device=device).unsqueeze(1)\n",
 )
 CASES.fixed("the same data", STEPS.format("extra = offsets.to(device)"), "to(device)\nfor")
 CASES.declined(
@@ -258,6 +203,16 @@ CASES.fixed(
     "there may be no workers",
     EPOCHS.format("workers", "print(epoch)"),
     "# few\n        persistent_workers=workers > 0,\n",
+)
+CASES.fixed(
+    "a full line",
+    """
+    loader = DataLoader([1, 2], batch_size=1, shuffle=False, drop_last=False, num_workers=1)
+    for epoch in range(3):
+        for batch in loader:
+            print(batch)
+    """,
+    "num_workers=1,\n                    persistent_workers=True)",
 )
 CASES.declined(
     "the data set changes", EPOCHS.format("2", "dataset.set_epoch(epoch)"), "changed between epochs"

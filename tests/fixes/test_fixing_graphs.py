@@ -31,18 +31,20 @@ def norms(rows, squared=False):
     "# short-lived",
 )
 CASES.fixed(
-    "built inside the session, run by eval",
+    "opened inside the graph's block",
     """
 def total(rows):
     width = rows.shape[1]
-    with tf.Graph().as_default(), tf.Session():
+    with tf.Graph().as_default():
         given = tf.placeholder(tf.float64, [None, width])
         result = tf.reduce_sum(given)
-        return result.eval({given: rows})
+        with tf.Session() as session:
+            value = session.run(result, {given: rows})
+    return value
 """
     + CALLER.format("total(batch), total(batch[:, :2])"),
     "_build_total(width)",
-    "with session.as_default():",
+    "        return tf.Session(), given, result\n",
 )
 CASES.fixed(
     "closed by hand, in the default graph",
@@ -110,22 +112,13 @@ CASES.declined(
     "ops are made while",
 )
 
-CASES.about("model-load-in-loop", TF1 + GRAPH, "tf1_python")
-CASES.fixed(
-    "the same checkpoint restored",
-    """
-weight = tf.Variable(2.0, dtype=tf.float64)
-scaled, saver = result * weight, tf.train.Saver()
-batches = rng.rand(200, 3)
-with tf.Session() as session:
-    session.run(weight.initializer)
-    saver.save(session, "./model")
-    for step in range(200):
-        saver.restore(session, "./model")
-        print(session.run(scaled, {given: batches[step]}))
-""",
-    '    saver.restore(session, "./model")\n    for',
+CASES.declined(
+    "run in the default session",
+    HELPER.format("tf.placeholder(tf.float64)", "given", "given, {given: result.eval()}"),
+    "default session",
 )
+
+CASES.about("model-load-in-loop", TF1 + GRAPH, "tf1_python")
 CASES.declined(
     "imported into whichever graph is the default",
     """
@@ -173,14 +166,6 @@ CASES.fixed(
     "a changing value",
     LOOP.format("session.run(counter.assign(step * 2))\n        print(session.run(counter))"),
     "counter.load(step * 2, session)",
-)
-CASES.fixed(
-    "a changing value, through a name",
-    LOOP.format(
-        "update = tf.assign(counter, int(batch.sum()))\n        session.run(update)\n"
-        "        print(session.run(counter))"
-    ),
-    "counter.load(int(batch.sum()), session)",
 )
 CASES.declined(
     "a value that may be a tensor",

@@ -72,23 +72,6 @@ CASES.fixed(
     gathering("None", "        whole = batch if whole is None else np.concatenate([whole, batch])"),
 )
 CASES.fixed(
-    "another first value",
-    gathering(
-        "None",
-        "        if whole is None:\n            whole = batch - 1\n        else:\n    " + JOIN,
-    ),
-    "if not whole_parts:",
-)
-CASES.fixed(
-    "read on the way out",
-    gathering(
-        "np.empty((0, 3))",
-        f"{JOIN}\n        if batch[0, 1] > 0.9:\n"
-        "            print(whole.mean())\n            break",
-    ),
-    safety="safe",
-)
-CASES.fixed(
     "nested loops",
     gathering(
         "np.empty((0, 3))",
@@ -130,6 +113,7 @@ CASES.fixed(
     "a sum of lists",
     "print(sum([row.tolist() for row in rng.rand(9, 2)], []))\n",
     "import itertools\n\nimport numpy",
+    "from_iterable(row.tolist() for row",
     safety="safe",
 )
 CASES.declined(
@@ -195,6 +179,32 @@ CASES.declined(
 )
 
 CASES.about("quadratic-growth", TORCH)
+SMOOTHING = """
+model = torch.nn.Linear(3, 1)
+optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
+level = torch.zeros(3)
+alias = level.view(1, 3)
+curve = torch.empty(0)
+for batch in torch.randn(30, 3):
+    {}
+    curve = torch.cat([curve, {}])
+"""
+for how, (update, piece) in {
+    "the piece's own method": ("pass", "level.mul_(0.9).add_(batch)"),
+    "a function": ("torch.relu_(level)", "level"),
+    "an operator": ("level += batch", "level[:2]"),
+    "a view": ("level.detach().reshape(-1).lerp_(batch, 0.1)", "level"),
+    "an earlier alias": ("alias.copy_(batch)", "level.detach()"),
+    "what it is a view of": ("level[0] = batch[0]", "alias.squeeze(0)"),
+    "out=": ("pass", "torch.add(level, batch, out=level)"),
+    "an optimizer": ("optimizer.step()", "model.bias.detach()"),
+}.items():
+    CASES.declined(f"updated through {how}", SMOOTHING.format(update, piece), "changed in place")
+CASES.fixed(
+    "a copy of what is updated",
+    SMOOTHING.format("level += batch", "level.clone()") + "print(curve)\n",
+    "curve_parts.append(level.clone())",
+)
 CASES.fixed(
     "gradients flow through the join",
     """

@@ -21,17 +21,11 @@ def serve(path, requests):
 
 
 serve("a.pt", requests)
-serve("missing.pt", [])
 """
 CASES.fixed(
-    "a loop that never runs loads nothing",
+    "with its set-up",
     SERVING.format("model = torch.jit.load(path).eval()"),
-    "    model = None\n    for",
-    "if model is None:",
-)
-CASES.fixed(
-    "moved after loading",
-    SERVING.format("model = torch.jit.load(path)\n        model = model.to(device)"),
+    "    model = torch.jit.load(path).eval()\n    for",
 )
 CASES.fixed(
     "a loop that surely runs",
@@ -83,6 +77,20 @@ CASES.declined(
     "loaded object is changed",
 )
 CASES.declined(
+    "a checkpoint that is only copied",
+    """
+    def answer(model, request):
+        state = torch.load("a.pt")
+        model.load_state_dict(state)
+        return model(request)
+
+
+    for request in requests:
+        answer(torch.nn.Linear(4, 2), request)
+    """,
+    "not run here",
+)
+CASES.declined(
     "freed on purpose",
     SERVING.format("model = torch.jit.load(path)").replace("tolist())", "tolist()); del model"),
     "frees the model",
@@ -104,7 +112,7 @@ CASES.declined(
 )
 
 CASES.about("model-load-in-loop", "from __future__ import print_function\n\n" + CASES[0].header)
-CASES.fixed(
+CASES.declined(
     "code that must run on Python 2",
     """
     def answer(path, request):
@@ -115,7 +123,7 @@ CASES.fixed(
     for request in requests:
         print(answer("a.pt", request))
     """,
-    "if key not in _load_model_results:",
+    "Python 2",
 )
 
 JAX = """\
@@ -129,7 +137,7 @@ CASES.about("compile-in-loop", JAX)
 CASES.fixed(
     "called on the spot",
     "for batch in batches:\n    print(jax.jit(lambda x: jnp.tanh(x).sum())(batch))\n",
-    "print(compiled_function(batch))",
+    "print(compiled_sum(batch))",
 )
 CASES.fixed(
     "a decorated function",
@@ -159,8 +167,17 @@ CASES.fixed(
     "_compiled_total = jax.jit(total)",
 )
 CASES.fixed(
-    "the body of a lax loop",
-    "for batch in batches:\n    print(jax.lax.fori_loop(0, 3, lambda i, x: x * 2, batch))\n",
+    "named inside a helper",
+    """
+    def score(batch):
+        squash = jax.jit(lambda x: jnp.tanh(x))
+        return squash(batch)
+
+
+    for batch in batches:
+        print(score(batch))
+    """,
+    "\nsquash = jax.jit(",
 )
 CASES.declined(
     "captures the batch",
@@ -214,7 +231,7 @@ for step, batch in enumerate(batches):
     print(scaled(batch, step=step))
 """
 CASES.fixed("cast", TRACED.format("batch * tf.cast(step, tf.float32)"), "step=tf.constant(step)")
-CASES.fixed("a counter meets floats", TRACED.format("batch * step"), "dtype=tf.float32")
+CASES.declined("meets a tensor", TRACED.format("batch * step"), "type is not known")
 CASES.declined("indexes a list", TRACED.format("batch * RATES[step]"), "need a Python number")
 
 CASES.about("compile-in-loop", CASES[-1].header)
@@ -229,13 +246,6 @@ CASES.fixed(
         print(compiled(batch))
     """,
     "compiled = tf.function(total)\nfor",
-)
-
-CASES.about("retrace", "import paddle\n\nbatches = paddle.ones([6, 3])\n")
-CASES.fixed(
-    "paddle",
-    TRACED.replace("tf.function", "paddle.jit.to_static").format("batch * step"),
-    "paddle.to_tensor(step, dtype=",
 )
 
 CASES.about(

@@ -12,7 +12,8 @@ from unstall.checking import Plan, relative
 from unstall.cli import output
 from unstall.errors import UsageError
 from unstall.fixing.api import Applied, file_to_edit, unified_diff, write_fixed
-from unstall.fixing.settling import Settled, settle, with_offers
+from unstall.fixing.settling import Settled, count_gone, settle, with_offers
+from unstall.mistakes import grouped
 from unstall.render.plain_text import printable
 from unstall.render.wording import plural
 from unstall.report import Report
@@ -26,12 +27,13 @@ class Fixed:
     contents: Mapping[Path, bytes]
     """The bytes that the report is about, where they are not on disk."""
     count: int
+    """How many files changed."""
     is_complete: bool
     """False if a file could not be written."""
 
 
 def show_diff(plan: Plan, check: Check, file: Path | None, *, unsafe: bool, quiet: bool) -> int:
-    settled = _settle(plan, check, unsafe=unsafe)
+    before, settled = _settle(plan, check, unsafe=unsafe)
     _write_bytes(
         unified_diff(settled.contents, settled.originals).encode("utf-8", "surrogateescape"), file
     )
@@ -39,14 +41,15 @@ def show_diff(plan: Plan, check: Check, file: Path | None, *, unsafe: bool, quie
     if not quiet:
         for warning in settled.report.warnings:
             _tell(f"warning: {warning}")
-        _tell(_summary("Would fix", settled, plan))
+        _tell(_summary("Would fix", before, settled) + _prospects(plan, check, settled))
     return 2 if output.exit_code(settled.report) == 2 else int(bool(settled.contents))
 
 
 def fix(plan: Plan, check: Check, *, unsafe: bool, quiet: bool) -> Fixed:
     """Code that came from standard input goes to standard output, changed or not."""
-    settled = _settle(plan, check, unsafe=unsafe)
+    before, settled = _settle(plan, check, unsafe=unsafe)
     contents = {**plan.contents, **settled.contents}
+    prospects = "" if quiet else _prospects(plan, check, settled)
     left_alone = []
     if plan.contents:
         _write_bytes(b"".join(contents[path] for path in plan.contents), None)
@@ -54,25 +57,25 @@ def fix(plan: Plan, check: Check, *, unsafe: bool, quiet: bool) -> Fixed:
         for it in left_alone:
             _tell(f"unstall: error: {it.path} was left alone: {it.reason}")
         names = {it.path for it in left_alone}
-        for path in [it for it in settled.counts if relative(it) in names]:
-            del settled.counts[path]
+        written = {path: it for path, it in settled.contents.items() if relative(path) not in names}
         contents = {}
-        settled = replace(settled, report=with_offers(check({}), {})[0])
+        settled = replace(settled, report=with_offers(check({}), {})[0], contents=written)
     if not quiet:
-        _tell(_summary("Fixed", settled, plan))
-    count = settled.counts.total()
-    report = replace(settled.report, stats={**settled.report.stats, "fixed": count})
-    return Fixed(report, contents, count, is_complete=not left_alone)
+        _tell(_summary("Fixed", before, settled) + prospects)
+    stats = {**settled.report.stats, "fixed": count_gone(before, settled.report)}
+    report = replace(settled.report, stats=stats)
+    return Fixed(report, contents, len(settled.contents), is_complete=not left_alone)
 
 
-def _settle(plan: Plan, check: Check, *, unsafe: bool) -> Settled:
+def _settle(plan: Plan, check: Check, *, unsafe: bool) -> tuple[Report, Settled]:
+    """The report before the fixes, and what they made."""
     stamps = {path: _stamp(path) for path in plan.focus}
     report = check(plan.contents)
     # The findings of a file that was saved during the check may stand on other code by now.
     editable = {path for path, stamp in stamps.items() if _stamp(path) == stamp}
     for path in sorted(stamps.keys() - editable):
         _tell(f"warning: {relative(path)} was left alone: it changed since it was read")
-    return settle(report, check, plan.contents, editable=editable, unsafe=unsafe)
+    return report, settle(report, check, plan.contents, editable=editable, unsafe=unsafe)
 
 
 def _stamp(path: Path) -> tuple[int, int] | None:
@@ -83,15 +86,29 @@ def _stamp(path: Path) -> tuple[int, int] | None:
     return status.st_mtime_ns, status.st_size
 
 
-def _summary(verb: str, settled: Settled, plan: Plan) -> str:
-    line = "Nothing to fix."
-    if count := settled.counts.total():
-        line = f"{verb} {plural(count, 'finding')} in {plural(len(settled.counts), 'file')}."
-    named = set(plan.focus)
-    offers = [(it.fix, file_to_edit(it) in named) for it in settled.report.findings if it.fix]
-    if more := sum(is_named and it.safety == "unsafe" for it, is_named in offers):
-        line += f" --unsafe-fixes would fix {more} more."
-    if outside := sum(not is_named for _, is_named in offers):
+def _summary(verb: str, before: Report, settled: Settled) -> str:
+    if not settled.contents:
+        return "Nothing to fix."
+    count, files = count_gone(before, settled.report), plural(len(settled.contents), "file")
+    rest = "" if count else ", only some of their places"
+    return f"{verb} {plural(count, 'finding')} in {files}{rest}."
+
+
+def _prospects(plan: Plan, check: Check, settled: Settled) -> str:
+    """What other options would fix. Only trying shows whether all places of a finding go."""
+    line, named, left = "", set(plan.focus), settled.report
+    if any(
+        it.fix and it.fix.safety == "unsafe" and file_to_edit(it) in named for it in left.findings
+    ):
+        bolder = settle(
+            left, check, {**plan.contents, **settled.contents}, editable=named, unsafe=True
+        )
+        if more := count_gone(left, bolder.report):
+            line = f" --unsafe-fixes would fix {more} more."
+    if outside := sum(
+        all(it.fix and file_to_edit(it) not in named for it in places)
+        for places in grouped(left.findings)
+    ):
         line += f" {plural(outside, 'finding')} can be fixed in files that were not named."
     return line
 

@@ -28,5 +28,5 @@ FIXABLE_RULES = frozenset(
 def may_be_fixable(finding: Finding) -> bool:
     """What can be told without parsing. Most blocking reads, by far, have no fix."""
     if finding.rule == "sync-in-loop":
-        return finding._facts.get("fate") in ("summed", "collected")
+        return finding._facts.get("fate") == "summed"
     return finding.rule in FIXABLE_RULES

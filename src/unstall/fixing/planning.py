@@ -5,12 +5,14 @@ from __future__ import annotations
 import importlib
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import Protocol, cast
 
 from unstall.finding import Finding
-from unstall.rewrite.edits import Batch, Edit
+from unstall.rewrite.edits import Batch, Edit, apply_edits
 from unstall.rewrite.offer import Rewrite, require
 from unstall.rewrite.script import Script
+from unstall.rewrite.syntax.layout import line_width
 from unstall.rules.catalog import module_name
 from unstall.source.native import parse_natively
 from unstall.source.read import Unreadable, decode, parse
@@ -36,11 +38,25 @@ def rewrite_for(script: Script, finding: Finding) -> Rewrite:
     require(finding.cell not in broken_cells, "the code has a syntax error")
     claimed = len(script.new_names)
     try:
-        return _keeping_comments(script, fixer.rewrite(script, finding))
+        rewrite = fixer.rewrite(script, finding)
+        _require_short_lines(script, rewrite.edits)
+        return _keeping_comments(script, rewrite)
     except BaseException:
         while len(script.new_names) > claimed:
             script.new_names.popitem()
         raise
+
+
+def _require_short_lines(script: Script, edits: Sequence[Edit]) -> None:
+    """Lines that only move, or that were too long before, are the author's."""
+    text, width = script.text, line_width(script)
+    for edit in edits:
+        start, end = text.rfind("\n", 0, edit.start) + 1, max(text.find("\n", edit.end), edit.end)
+        near = (it for it in edits if start <= it.start and it.end <= end)
+        moved = (replace(it, start=it.start - start, end=it.end - start) for it in near)
+        if max(map(len, text[start:end].split("\n"))) <= width:
+            for line in apply_edits(text[start:end], moved).split("\n"):
+                require(len(line) <= width or line.strip() in text, "a line would be too long")
 
 
 def _keeping_comments(script: Script, rewrite: Rewrite) -> Rewrite:

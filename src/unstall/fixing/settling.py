@@ -9,6 +9,7 @@ from pathlib import Path
 
 from unstall.finding import Finding, reading_order
 from unstall.fixing.api import PlannedFix, apply_fixes, is_fault, plan_fixes
+from unstall.mistakes import grouped
 from unstall.report import Report
 
 _MOST_PASSES = 20
@@ -20,8 +21,6 @@ class Settled:
     """What is left, placed in the fixed code."""
     contents: dict[Path, bytes]
     originals: dict[Path, bytes]
-    counts: Counter[Path]
-    """How many fixes each file got."""
 
 
 def with_offers(report: Report, contents: Mapping[Path, bytes]) -> tuple[Report, list[PlannedFix]]:
@@ -50,7 +49,6 @@ def settle(
     """`check` reports on the files with the given bytes in place of their own."""
     fixed: dict[Path, bytes] = {}
     originals: dict[Path, bytes] = {}
-    counts: Counter[Path] = Counter()
     for passes_left in reversed(range(_MOST_PASSES + 1)):
         report, planned = with_offers(report, {**contents, **fixed})
         wanted = [
@@ -69,6 +67,14 @@ def settle(
         applied = apply_fixes(wanted)
         fixed |= applied.contents
         originals = applied.originals | originals
-        counts.update(it.path for it in applied.applied)
         report = check({**contents, **fixed})
-    return Settled(report, fixed, originals, counts)
+    return Settled(report, fixed, originals)
+
+
+def count_gone(before: Report, after: Report) -> int:
+    """How many findings, as they are shown, are gone. One with a place left is still shown."""
+    earlier, later = (
+        Counter((first.rule, first.path) for first, *_ in grouped(it.findings))
+        for it in (before, after)
+    )
+    return (earlier - later).total()

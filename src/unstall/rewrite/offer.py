@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple, TypeVar
 
 from unstall.finding import Safety
@@ -30,13 +30,3 @@ def expect(node: object, kind: type[_T], otherwise: str) -> _T:
     if not isinstance(node, kind):
         raise Declined(otherwise)
     return node
-
-
-def first_that_holds(*attempts: Callable[[], Rewrite]) -> Rewrite:
-    reasons = []
-    for attempt in attempts:
-        try:
-            return attempt()
-        except Declined as declined:
-            reasons.append(str(declined))
-    raise Declined("; ".join(dict.fromkeys(reasons)))

@@ -63,12 +63,13 @@ class Hoist:
         """Moves the node's assignment, or else names the node. `edits` are made inside it."""
         script = self._script
         statement = named_by(script, node)
-        if statement and not edits and self._is_sole_binding(statement):
+        if statement and not edits:
             self.statement(statement)
             return
         self._bring_inputs(node)
         code = layout.moved_code(script, node, self._indent, list(edits))
-        if statement and self._is_sole_binding(statement):
+        if statement:
+            self._require_sole_binding(statement)
             name = names_set_by(statement)[0]
             self._statements.append(statement)
         else:
@@ -78,7 +79,7 @@ class Hoist:
 
     def statement(self, statement: ast.stmt) -> None:
         if statement not in self._statements:
-            require(self._is_sole_binding(statement), "the name is also bound elsewhere")
+            self._require_sole_binding(statement)
             self._statements.append(statement)
             self._bring_inputs(statement)
             text = layout.moved(self._script, statement, self._indent)
@@ -86,7 +87,6 @@ class Hoist:
 
     def edits(self) -> list[Edit]:
         script = self._script
-        require(self._texts, "nothing in the loop can be moved")
         for block in map(script.block, self._statements):
             require(len(block) == 1 or set(block) - set(self._statements), "nothing would be left")
         removals = [layout.remove(script, it) for it in self._statements]
@@ -96,14 +96,14 @@ class Hoist:
             *self._edits,
         ]
 
-    def _is_sole_binding(self, statement: ast.stmt) -> bool:
+    def _require_sole_binding(self, statement: ast.stmt) -> None:
         """With any other binding, a loop that runs zero times would now change the name's value."""
         scope = self._script.scope(statement)
-        return all(
-            len(bindings(scope, name)) == 1
-            and all(it.lineno >= statement.lineno for it in loads(self._loop, name))
-            for name in names_set_by(statement)
-        )
+        for name in names_set_by(statement):
+            is_first = all(it.lineno >= statement.lineno for it in loads(self._loop, name))
+            require(
+                is_first and len(bindings(scope, name)) == 1, "the name is also bound elsewhere"
+            )
 
     def _bring_inputs(self, node: ast.expr | ast.stmt) -> None:
         script, loop = self._script, self._loop

@@ -12,7 +12,8 @@ from unstall.rewrite.memory import remembered
 from unstall.rewrite.offer import require
 from unstall.rewrite.script import Function, Placed, Script, first_line, last_line
 
-LINE_WIDTH = 88
+_USUAL_WIDTH, _SHORT_FILE_WIDTH, _GREATEST_WIDTH = 88, 100, 120
+_SHORT_FILE = 50
 _ATOMS = ast.Name | ast.Attribute | ast.Subscript | ast.Call | ast.List | ast.ListComp
 _DEFINITION_RANK, _STATEMENT_RANK = 1, 2
 _TEXT_ABOUT_THE_FILE = re.compile(r"#!|#.*coding[:=]|# ?%%|# In\[")
@@ -42,6 +43,14 @@ def indent_step(script: Script) -> str:
 def quoted(script: Script, text: str) -> str:
     quote = "'" if script.text.count("'") > script.text.replace('"""', "").count('"') else '"'
     return f"{quote}{text}{quote}"
+
+
+@remembered
+def line_width(script: Script) -> int:
+    """What the file keeps to. A short one says little about its project's limit."""
+    lines = script.source.lines
+    least = _SHORT_FILE_WIDTH if len(lines) < _SHORT_FILE else _USUAL_WIDTH
+    return min(max(least, *map(len, lines)), _GREATEST_WIDTH)
 
 
 def leading_line(script: Script, statement: ast.stmt) -> int:
@@ -163,8 +172,8 @@ def operand(script: Script, node: ast.expr) -> str:
     return code if is_whole else f"({code})"
 
 
-def add_arguments(script: Script, call: ast.Call, *arguments: str) -> Edit:
-    """Each on a line of its own, where the call's last argument has one."""
+def add_arguments(script: Script, call: ast.Call, *arguments: str, freed: int = 0) -> Edit:
+    """Below the last argument if that stands alone, or if its line, less `freed`, is full."""
     closing = script.end(call) - 1
     given: list[Placed] = [*call.args, *call.keywords]
     if not given:
@@ -176,7 +185,13 @@ def add_arguments(script: Script, call: ast.Call, *arguments: str) -> Edit:
     lead = script.text[script.line_start(last.lineno) : script.start(last)]
     is_closed_below = "\n" in script.text[end:closing]
     if lead.strip():
-        return Edit(end, end, "".join(f", {it}" for it in arguments))
+        text = "".join(f", {it}" for it in arguments)
+        if len(script.source.lines[last_line(last) - 1] + text) - freed <= line_width(script):
+            return Edit(end, end, text)
+        first = min(given, key=script.start)
+        lead = re.sub(
+            r"\S", " ", script.text[script.line_start(first.lineno) : script.start(first)]
+        )
     if "," in rest and "\n" in rest.partition(",")[2]:
         end = script.text.index("\n", script.end(last) + rest.index(","))
         return Edit(end, end, "".join(f"\n{lead}{it}," for it in arguments))

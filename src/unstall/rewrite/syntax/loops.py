@@ -18,23 +18,10 @@ from unstall.rewrite.syntax.names import (
     loads,
     mentions,
     own_nodes,
-    resolved,
     spelled,
 )
 
 _CHOICES = ast.If | ast.IfExp | ast.BoolOp | ast.Match | ast.Lambda | Comprehension
-
-
-def surely_runs(script: Script, loop: Loop) -> bool:
-    if isinstance(loop, ast.While):
-        return isinstance(loop.test, ast.Constant) and bool(loop.test.value)
-    match loop.iter:
-        case ast.Call(func=ast.Name(id="range"), args=[stop]):
-            stop = resolved(script, stop)
-            return isinstance(stop, ast.Constant) and isinstance(stop.value, int) and stop.value > 0
-        case ast.List(elts=items) | ast.Tuple(elts=items):
-            return any(not isinstance(it, ast.Starred) for it in items)
-    return False
 
 
 def is_conditional(script: Script, node: ast.AST, loop: ast.AST) -> bool:

@@ -65,20 +65,21 @@ def has_unpacking(call: ast.Call) -> bool:
 
 def mentions(within: ast.AST, place: str) -> list[ast.Name | ast.Attribute]:
     """Every read and write of a dotted name, in nested scopes too."""
-    return [it for it in spelled(within, place.rpartition(".")[2]) if dotted(it) == place]
+    return _by_place(within).get(place, [])
 
 
 def spelled(within: ast.AST, word: str) -> list[ast.Name | ast.Attribute]:
     """The variables of that name, and the attributes of that name whatever their owner."""
-    return _by_word(within).get(word, [])
+    return _by_place(within).get(f"*.{word}", [])
 
 
 @remembered
-def _by_word(within: ast.AST) -> dict[str, list[ast.Name | ast.Attribute]]:
+def _by_place(within: ast.AST) -> dict[str, list[ast.Name | ast.Attribute]]:
     found: dict[str, list[ast.Name | ast.Attribute]] = {}
     for node in nodes_in(within):
         if isinstance(node, ast.Name | ast.Attribute):
-            found.setdefault(last_word(node), []).append(node)
+            found.setdefault(dotted(node), []).append(node)
+            found.setdefault(f"*.{last_word(node)}", []).append(node)
     return found
 
 
@@ -188,23 +189,23 @@ def assigned(statement: ast.AST) -> tuple[ast.expr, ast.expr] | None:
     return None
 
 
-def latest_assignment(script: Script, place: str, before: ast.stmt) -> ast.stmt | None:
-    """The plain assignment that gave a place its value, on every way to the statement."""
-    stores = _stores(script, script.scope(before), place)
-    for inner in (before, *script.between(before, script.scope(before))):
-        if not isinstance(inner, ast.stmt):
-            continue
-        is_repeated = inner is not before and isinstance(inner, Loop | ast.Try)
-        if is_repeated and any(not isinstance(it.ctx, ast.Load) for it in mentions(inner, place)):
-            break
-        block = script.block(inner)
-        count = bisect_left(stores, script.start(inner), key=script.start)
-        if count and script.start(stores[count - 1]) >= script.start(block[0]):
-            earlier = script.parent(stores[count - 1])
-            if not isinstance(earlier, ast.Assign | ast.AnnAssign):
-                return None
-            is_plain = assigned(earlier) or isinstance(earlier.value, ast.Constant)
-            return earlier if is_plain and script.block(earlier) is block else None
+def latest_store(
+    script: Script, place: str, before: ast.stmt, *, but: ast.AST | None = None
+) -> ast.Name | ast.Attribute | None:
+    """The last target to set a place on every way to the statement, leaving aside `but`."""
+    scope = script.scope(before)
+    stores = _stores(script, scope, place)
+    count = bisect_left(stores, script.start(before), key=script.start)
+    if not count:
+        return None
+    block = script.block(script.statement(stores[count - 1]))
+    for inner in (before, *script.between(before, scope)):
+        if inner is not before and isinstance(inner, Loop | ast.Try):
+            again = (it for it in mentions(inner, place) if not isinstance(it.ctx, ast.Load))
+            if not all(but and script.holds(but, it) for it in again):
+                break
+        if isinstance(inner, ast.stmt) and script.block(inner) is block:
+            return None if script.holds(inner, stores[count - 1]) else stores[count - 1]
     return None
 
 
@@ -215,7 +216,8 @@ def _stores(script: Script, scope: Scope, place: str) -> list[ast.Name | ast.Att
 
 
 def latest_value(script: Script, place: str, before: ast.stmt) -> ast.expr | None:
-    statement = latest_assignment(script, place, before) if place else None
+    store = latest_store(script, place, before) if place else None
+    statement = script.parent(store) if store else None
     return statement.value if isinstance(statement, ast.Assign | ast.AnnAssign) else None
 
 

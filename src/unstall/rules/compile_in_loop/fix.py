@@ -9,7 +9,7 @@ from unstall.rewrite.offer import Rewrite, expect, require
 from unstall.rewrite.script import Function, Loop, Script
 from unstall.rewrite.syntax import layout
 from unstall.rewrite.syntax.effects import is_pure, is_repeatable
-from unstall.rewrite.syntax.hoisting import Hoist, repeating_loop
+from unstall.rewrite.syntax.hoisting import Hoist, named_by, repeating_loop
 from unstall.rewrite.syntax.imports import qualified
 from unstall.rewrite.syntax.loops import runs_every_round
 from unstall.rewrite.syntax.memoising import is_constant_global
@@ -22,6 +22,8 @@ from unstall.rewrite.syntax.names import (
     fresh_name,
     last_word,
     local_names,
+    names_set_by,
+    spelled,
 )
 
 _COMPILING = ("jax", "flax", "equinox", "tensorflow", "torch", "paddle")
@@ -37,6 +39,7 @@ def rewrite(script: Script, finding: Finding) -> Rewrite:
     require(not any(map(_makes_variables, traced)), "tracing it makes variables")
     if isinstance(node, ast.Call):
         require(is_pure(script, node, packages=_COMPILING, but=node), "an argument may differ")
+        require(".lax." not in qualified(script, node.func), "the call does the work as well")
     if not script.loops_around(node):
         require(finding.chain, "nothing here calls the function repeatedly")
         return _move_to_top_level(script, node)
@@ -44,15 +47,9 @@ def rewrite(script: Script, finding: Finding) -> Rewrite:
     hoist = Hoist(script, loop, _COMPILING)
     if isinstance(node, ast.FunctionDef):
         hoist.statement(node)
-    elif isinstance(script.parent(node), ast.Expr) and not _takes_callbacks(script, node):
+    elif isinstance(script.parent(node), ast.Expr):
         _require_sole_switch(script, node, loop)
         hoist.statement(script.statement(node))
-    elif _takes_callbacks(script, node):
-        for callback in _callbacks(script, node):
-            if isinstance(callback, ast.Lambda):
-                hoist.value(callback, f"{last_word(node)}_function")
-            elif script.holds(loop, callback):
-                hoist.statement(callback)
     else:
         hoist.value(node, _wish(node))
     return Rewrite("unsafe", "compile it once, before the loop", hoist.edits())
@@ -71,26 +68,15 @@ def _makes_variables(node: ast.AST) -> bool:
 
 
 def _wish(call: ast.Call) -> str:
-    subject = last_word(call.args[0]) if call.args and dotted(call.args[0]) else "function"
-    return f"compiled_{subject.strip('_')}"
-
-
-def _takes_callbacks(script: Script, call: ast.Call) -> bool:
-    return ".lax." in qualified(script, call.func)
-
-
-def _callbacks(script: Script, call: ast.Call) -> list[ast.Lambda | Function]:
-    found = [it if isinstance(it, ast.Lambda) else definition_of(script, it) for it in call.args]
-    callbacks = [it for it in found if it]
-    require(callbacks, "the function is made elsewhere")
-    return callbacks
+    subject = call.args[0] if call.args else call
+    word = last_word(subject.body if isinstance(subject, ast.Lambda) else subject)
+    return f"compiled_{word.strip('_') or 'function'}"
 
 
 def _require_sole_switch(script: Script, call: ast.Call, loop: Loop) -> None:
     """`hybridize()` is often repeated on purpose, after other code has dropped the graph."""
     require(runs_every_round(script, call, loop), "it is compiled on some rounds only")
-    words = [last_word(it) for it in calls_in(script.tree)]
-    require(words.count(last_word(call)) == 1, "other code switches the mode too")
+    require(len(spelled(script.tree, last_word(call))) == 1, "other code switches the mode too")
     owner = dotted(expect(call.func, ast.Attribute, "it is not a method").value)
     earlier = (it for it in calls_in(loop) if it.lineno < call.lineno)
     require(not any(dotted(it.func) == owner for it in earlier), "it first runs uncompiled")
@@ -105,9 +91,7 @@ def _move_to_top_level(script: Script, node: ast.Call | ast.FunctionDef) -> Rewr
         require(not isinstance(script.parent(node), ast.Expr), "the loop is in another function")
         found = (definition_of(script, it) for it in node.args)
         definitions = [it for it in found if it and script.scope(it) is scope]
-    moves_call = isinstance(node, ast.Call) and not _takes_callbacks(script, node)
-    moving: list[ast.AST] = [*definitions, *([node] if moves_call else [])]
-    require(moving, "the loop is in another function")
+    moving = dict.fromkeys([*definitions, node])
     inputs = set().union(*map(free_names, moving)) - {it.name for it in definitions}
     require(not inputs & local_names(script, node), "the function captures local variables")
     top = script.top_level(node)
@@ -116,15 +100,16 @@ def _move_to_top_level(script: Script, node: ast.Call | ast.FunctionDef) -> Rewr
             script.statement(it).lineno < top.lineno for it in bindings(script.tree, name)
         )
         require(is_ready and is_constant_global(script, name), "it uses a global that is set later")
-    texts, edits = [], []
-    for definition in definitions:
-        is_free = not bindings(script.tree, definition.name) and definition in scope.body
-        is_free &= (script.tree, definition.name) not in script.new_names
-        require(is_free and len(bindings(scope, definition.name)) == 1, "its name is taken")
-        script.new_names[script.tree, definition.name] = None
-        texts.append(layout.moved(script, definition, ""))
-        edits.append(layout.remove(script, definition))
-    if isinstance(node, ast.Call) and moves_call:
+    statements: list[ast.stmt] = [*definitions, *filter(None, [named_by(script, node)])]
+    for statement in statements:
+        name = names_set_by(statement)[0]
+        is_free = not bindings(script.tree, name) and (script.tree, name) not in script.new_names
+        is_own = script.parent(statement) is scope and len(bindings(scope, name)) == 1
+        require(is_free and is_own, "its name is taken")
+        script.new_names[script.tree, name] = None
+    texts = [layout.moved(script, it, "") for it in statements]
+    edits = [layout.remove(script, it) for it in statements]
+    if isinstance(node, ast.Call) and not named_by(script, node):
         name = fresh_name(script, f"_{_wish(node)}")
         texts.append(f"{name} = {layout.moved_code(script, node, '')}\n")
         edits.append(layout.replace(script, node, name))

@@ -29,14 +29,11 @@ from unstall.rewrite.syntax.names import (
 )
 
 _POOLS = ("Pool", "ProcessPoolExecutor")
-_MAPS = ("map", "imap", "imap_unordered", "map_async")
 
 
 class _Task(NamedTuple):
     function: ast.expr
     arguments: list[ast.expr]
-    """What the worker function gets by position; `repeat(x)` stands for `x`."""
-    keywords: list[ast.keyword]
     holder: ast.Tuple | ast.List | ast.Call
     """Where the arguments are written."""
 
@@ -52,15 +49,14 @@ def rewrite(script: Script, finding: Finding) -> Rewrite:
     worker = definition_of(script, task.function)
     require(worker or script.source.cells is None, "a spawned worker cannot import a notebook")
     shared = _shared(script, task, pool)
-    for node in shared:
-        if worker:
-            names = [it.arg for it in (*worker.args.posonlyargs, *worker.args.args)]
-            passed = [*zip(task.arguments, names, strict=False)]
-            passed += [(it.value, it.arg or "") for it in task.keywords]
-            name = next((name for argument, name in passed if argument is node), "")
-            require(not is_changed(script, worker, name), "each task changes its own copy")
+    if worker:
+        for node, parameter in zip(
+            task.arguments, (*worker.args.posonlyargs, *worker.args.args), strict=False
+        ):
+            is_kept = node not in shared or not is_changed(script, worker, parameter.arg)
+            require(is_kept, "each task changes its own copy")
 
-    data = list(dict.fromkeys(dotted(_data(script, it)) for it in shared))
+    data = list(dict.fromkeys(map(dotted, shared)))
     kept = {name: fresh_name(script, f"_worker_{name.strip('_').lower()}") for name in data}
     initializer = fresh_name(script, "_init_worker")
     entry = fresh_name(script, f"_{last_word(task.function).strip('_')}_in_worker")
@@ -75,7 +71,8 @@ def rewrite(script: Script, finding: Finding) -> Rewrite:
         layout.add_arguments(
             script, pool, f"initializer={initializer}", f"initargs={_tuple(data)}"
         ),
-        *_submission_edits(script, call, task, shared, entry),
+        layout.replace(script, task.function, entry),
+        *_without(script, task, shared),
     ]
     return Rewrite("unsafe", "send the data once per worker, through an initializer", edits)
 
@@ -84,14 +81,10 @@ def _task(script: Script, call: ast.Call) -> _Task:
     method = last_word(call.func)
     require(call.args and not has_unpacking(call), "the data is not sent to a pool")
     function, *rest = call.args
-    partial = resolved(script, function)
-    if isinstance(partial, ast.Call) and qualified(script, partial.func) == "functools.partial":
-        is_private = partial is function or len(loads(script.scope(call), dotted(function))) == 1
-        require(is_private and not has_unpacking(partial), "the partial function has other uses")
-        return _Task(partial.args[0], partial.args[1:], partial.keywords, partial)
     holder: ast.expr | None = None
-    if method == "submit" or (method == "map" and len(rest) > 1):
-        return _Task(function, rest, call.keywords if method == "submit" else [], call)
+    if method == "submit":
+        require(not call.keywords, "the task has keywords")
+        return _Task(function, rest, call)
     if method in ("apply", "apply_async"):
         require(len(rest) < 2 and not keyword_value(call, "kwds"), "the task has keywords")
         holder = rest[0] if rest else keyword_value(call, "args")
@@ -99,14 +92,11 @@ def _task(script: Script, call: ast.Call) -> _Task:
         tasks = resolved(script, rest[0])
         is_private = tasks is rest[0] or len(loads(script.scope(call), dotted(rest[0]))) == 1
         require(is_private, "the list of tasks has other uses")
-        if isinstance(tasks, ast.Call) and dotted(tasks.func) == "zip":
-            return _Task(function, tasks.args, [], tasks)
         holder = tasks.elt if isinstance(tasks, ast.ListComp | ast.GeneratorExp) else None
-    require(method not in _MAPS, "the worker function unpacks the task itself")
     if not isinstance(holder, ast.Tuple | ast.List):
-        raise Declined("the data is not sent to a pool")
+        raise Declined("the task's arguments are not written out")
     require(not any(isinstance(it, ast.Starred) for it in holder.elts), "the task is unpacked")
-    return _Task(function, holder.elts, [], holder)
+    return _Task(function, holder.elts, holder)
 
 
 def _pool(script: Script, call: ast.Call) -> ast.Call:
@@ -123,85 +113,40 @@ def _pool(script: Script, call: ast.Call) -> ast.Call:
     return pool
 
 
-def _data(script: Script, argument: ast.expr) -> ast.expr:
-    is_repeat = (
-        isinstance(argument, ast.Call) and qualified(script, argument.func) == "itertools.repeat"
-    )
-    return argument.args[0] if isinstance(argument, ast.Call) and is_repeat else argument
-
-
 def _shared(script: Script, task: _Task, pool: ast.Call) -> list[ast.expr]:
     """The arguments that are complete before the pool starts, and stay as they are."""
     scope = script.scope(pool)
-    is_zipped = last_word(task.holder) in ("zip", "map")
-    shared = []
-    for argument in (*task.arguments, *(it.value for it in task.keywords)):
-        data = _data(script, argument)
-        if not isinstance(data, ast.Name) or (is_zipped and data is argument):
-            continue
-        stores = [*bindings(scope, data.id), *changes(script, scope, data.id)]
-        is_complete = all(getattr(it, "lineno", pool.lineno) < pool.lineno for it in stores)
-        is_small = isinstance(resolved(script, data), ast.Constant)
-        is_counter = any(isinstance(script.statement(it), ast.For) for it in stores)
-        if is_complete and not (
-            is_small or is_counter or data.id in comprehension_names(script, data)
-        ):
-            shared.append(argument)
-    made_here = [
-        it for it in shared if resolved(script, _data(script, it)) is not _data(script, it)
-    ]
+    shared: list[ast.expr] = []
+    for data in task.arguments:
+        if isinstance(data, ast.Name) and data.id not in comprehension_names(script, data):
+            stores = [*bindings(scope, data.id), *changes(script, scope, data.id)]
+            is_complete = all(getattr(it, "lineno", pool.lineno) < pool.lineno for it in stores)
+            is_small = isinstance(resolved(script, data), ast.Constant)
+            is_counter = any(isinstance(script.statement(it), ast.For) for it in stores)
+            shared += [data] if is_complete and not (is_small or is_counter) else []
     require(shared, "the data is made or changed after the pool has started")
     # Python's own numbers and names are not worth moving, so data made here goes first.
-    shared = made_here or shared
-    require(not is_zipped or len(shared) < len(task.arguments), "nothing would count the tasks")
-    return shared
+    return [it for it in shared if resolved(script, it) is not it] or shared
 
 
 def _entry_lines(
     script: Script, task: _Task, shared: list[ast.expr], kept: dict[str, str], entry: str
 ) -> list[str]:
-    parameters: list[str] = []
-    passed: list[str] = []
-    for number, argument in enumerate(task.arguments, 1):
-        if argument in shared:
-            passed.append(kept[dotted(_data(script, argument))])
-            continue
-        name = argument.id if isinstance(argument, ast.Name) else ""
-        is_many = last_word(task.holder) in ("zip", "map")
-        if not name or is_many or name in (*parameters, root_name(task.function)):
-            name = f"argument_{number}"
-        parameters.append(name)
-        passed.append(name)
-    is_partial = last_word(task.holder) == "partial"
-    if is_partial:
-        parameters.append("*task")
-        passed.append("*task")
-    passed += [f"{it.arg}={kept[dotted(it.value)]}" for it in task.keywords if it.value in shared]
-    if any(it.value not in shared for it in task.keywords):
-        parameters.append("**options")
-        passed.append("**options")
+    names = {it: last_word(it) for it in task.arguments if it not in shared}
+    taken = [*names.values(), root_name(task.function), ""]
+    require(len(set(taken)) == len(taken), "an argument has no name of its own")
+    passed = (names.get(it) or kept[dotted(it)] for it in task.arguments)
     return [
-        f"def {entry}({', '.join(parameters)}):",
+        f"def {entry}({', '.join(names.values())}):",
         f"\treturn {script.code(task.function)}({', '.join(passed)})",
     ]
 
 
-def _submission_edits(
-    script: Script, call: ast.Call, task: _Task, shared: list[ast.expr], entry: str
-) -> list[Edit]:
-    holder = task.holder
+def _without(script: Script, task: _Task, shared: list[ast.expr]) -> list[Edit]:
+    if isinstance(task.holder, ast.Call):
+        return [layout.remove_element(script, it, task.holder.args) for it in shared]
     left = [script.code(it) for it in task.arguments if it not in shared]
-    renaming = layout.replace(script, task.function, entry)
-    if not isinstance(holder, ast.Call):
-        text = _tuple(left) if isinstance(holder, ast.Tuple) else f"[{', '.join(left)}]"
-        return [renaming, layout.replace(script, holder, text)]
-    if last_word(holder) == "zip":
-        return [renaming, layout.replace(script, holder, f"zip({', '.join(left)})")]
-    options = [script.code(it) for it in holder.keywords if it.value not in shared]
-    if holder is not call and not left and not options:
-        return [layout.replace(script, holder, entry)]
-    text = f"{script.code(holder.func)}({', '.join([entry, *left, *options])})"
-    return [layout.replace(script, holder, text)]
+    return [layout.replace(script, task.holder, _tuple(left))]
 
 
 def _tuple(items: list[str]) -> str:

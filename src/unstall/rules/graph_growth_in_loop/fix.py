@@ -6,13 +6,13 @@ import ast
 import re
 
 from unstall.finding import Finding
+from unstall.rewrite.memory import remembered
 from unstall.rewrite.offer import Declined, Rewrite, expect, require
 from unstall.rewrite.script import Loop, Script
 from unstall.rewrite.syntax import layout
 from unstall.rewrite.syntax.effects import is_pure, is_repeatable, with_helpers
-from unstall.rewrite.syntax.hoisting import Hoist, named_by, repeating_loop
+from unstall.rewrite.syntax.hoisting import Hoist, repeating_loop
 from unstall.rewrite.syntax.imports import package_of
-from unstall.rewrite.syntax.loops import is_conditional
 from unstall.rewrite.syntax.names import (
     calls_in,
     dotted,
@@ -21,7 +21,6 @@ from unstall.rewrite.syntax.names import (
     keyword_value,
     last_word,
     loads,
-    names_set_by,
     resolved,
 )
 
@@ -45,8 +44,7 @@ def rewrite(script: Script, finding: Finding) -> Rewrite:
     require(not any(map(_MAKES_STATE.fullmatch, words)), "each round has variables of its own")
     if any(map(_TAKES_STOCK.fullmatch, words)):
         _require_same_variables(script, loop)
-    if is_conditional(script, call, loop):
-        _require_not_guarded(script, call, loop)
+    _require_not_guarded(script, call, loop)
     options = []
     if last_word(call) == "Saver":
         # One saver deletes its old checkpoints, where a new one each time never had any.
@@ -69,22 +67,14 @@ def _feed_variable(script: Script, call: ast.Call) -> Rewrite:
     variable, value = call.args if is_function else (method.value, call.args[0])
     require(not isinstance(variable, ast.Subscript), "it may assign to a slice")
     require(_is_on_host(script, value), "the new value may be a tensor")
-    fetch: ast.expr = call
-    edits = []
-    if naming := named_by(script, call):
-        uses = loads(script.scope(call), names_set_by(naming)[0])
-        block = script.block(naming)
-        following = block[block.index(naming) + 1 :][:1]
-        require([script.statement(it) for it in uses] == following != [], "the op has other uses")
-        fetch, edits = uses[0], [layout.remove(script, naming)]
-    statement = script.statement(fetch)
+    statement = script.statement(call)
     match statement:
-        case ast.Expr(ast.Call(ast.Attribute(session, "run"), [only], [])) if only is fetch:
+        case ast.Expr(ast.Call(ast.Attribute(session, "run"), [only], [])) if only is call:
             code = layout.moved_code(script, value, layout.indent_of(script, statement))
             text = f"{layout.operand(script, variable)}.load({code}, {script.code(session)})"
-            edits.append(layout.replace(script, statement, text))
+            edits = [layout.replace(script, statement, text)]
             return Rewrite("unsafe", "feed the value with `load`, which adds no op", edits)
-    raise Declined("the assignment is run together with other ops")
+    raise Declined("the assignment is not run on its own")
 
 
 def _is_on_host(script: Script, node: ast.expr) -> bool:
@@ -112,6 +102,7 @@ def _counter(loop: Loop) -> str:
     return ""
 
 
+@remembered
 def _require_same_variables(script: Script, loop: Loop) -> None:
     """A saver or an initializer covers only the variables that exist when it is made."""
     for code in with_helpers(script, loop):

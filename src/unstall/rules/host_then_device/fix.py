@@ -19,7 +19,6 @@ from unstall.rewrite.syntax.names import (
     has_unpacking,
     keyword_value,
     last_word,
-    latest_assignment,
     loads,
     names_set_by,
     resolved,
@@ -36,9 +35,10 @@ def rewrite(script: Script, finding: Finding) -> Rewrite:
     fill = _fill(script, method.value)
     if fill is None and isinstance(method.value, ast.Name):
         statement = script.statement(upload)
-        block = script.block(statement)
-        source = latest_assignment(script, method.value.id, statement)
-        if isinstance(source, ast.Assign) and block[block.index(statement) - 1] is source:
+        source = script.previous(statement)
+        if isinstance(source, ast.Assign) and list(map(dotted, source.targets)) == [
+            method.value.id
+        ]:
             fill = _fill(script, source.value)
             later = loads(script.scope(upload), method.value.id)
             is_replaced = names_set_by(statement) == [method.value.id]
@@ -69,18 +69,19 @@ def _make_on_device(
     options = [f"device={device}"]
     is_exact = last_word(fill) in _SAME_ON_EVERY_DEVICE
     is_direct = resolved(script, method.value) is fill and "dtype" not in given
-    if dtype and is_direct and is_exact and last_word(fill) != "full":
+    if dtype:
+        require(is_direct and is_exact and last_word(fill) != "full", "the upload converts it too")
         options.insert(0, f"dtype={dtype}")
-        dtype = ""
     dot = script.text.rindex(".", script.end(method.value), script.end(method))
     gap = script.text[script.end(method.value) : dot]
     start = dot if ")" in gap or "#" in gap else script.end(method.value)
+    freed = script.end(upload) - start if fill.end_lineno == upload.end_lineno else 0
     edits = [
-        layout.add_arguments(script, fill, *options),
-        Edit(start, script.end(upload), f".to({dtype})" if dtype else ""),
+        layout.add_arguments(script, fill, *options, freed=freed),
+        Edit(start, script.end(upload), ""),
     ]
     statement = named_by(script, upload)
-    if statement and not dtype and names_set_by(statement) == [dotted(method.value)]:
+    if statement and names_set_by(statement) == [dotted(method.value)]:
         edits[1] = layout.remove(script, statement)
     is_whole = last_word(fill) == "arange" and not any(
         isinstance(it, ast.Div) or isinstance(getattr(it, "value", None), float)
@@ -128,18 +129,14 @@ def _upload_once(script: Script, finding: Finding, upload: ast.Call) -> Rewrite:
     require(not is_conditional(script, upload, loop), "it is moved on some rounds only")
     require(is_pure(script, upload, but=upload), "an argument may differ")
     hoist = Hoist(script, loop)
-    statement = named_by(script, upload)
-    if isinstance(script.parent(upload), ast.Expr):
-        hoist.statement(script.statement(upload))
+    if statement := named_by(script, upload):
+        name = names_set_by(statement)[0]
+        require(not is_changed(script, loop, name), "each round changes its own copy")
+        require(
+            not any(escapes(script, it) for it in loads(loop, name)),
+            "each round keeps its own copy",
+        )
     else:
-        uses: list[ast.expr] = [upload]
-        if statement:
-            name = names_set_by(statement)[0]
-            require(not is_changed(script, loop, name), "each round changes its own copy")
-            uses = [*loads(loop, name)]
-        is_changed_at_once = last_word(script.parent(upload)).endswith("_")
-        require(not is_changed_at_once, "each round changes its own copy")
-        require(not any(escapes(script, it) for it in uses), "each round keeps its own copy")
-        source = getattr(upload.func, "value", upload)
-        hoist.value(upload, f"{last_word(source).strip('_')}_on_device")
+        statement = expect(script.parent(upload), ast.Expr, "the copy has no name")
+    hoist.statement(statement)
     return Rewrite("unsafe", "move it once, before the loop", hoist.edits())

@@ -7,22 +7,20 @@ from typing import NamedTuple
 
 from unstall.finding import Finding
 from unstall.rewrite.edits import Edit
-from unstall.rewrite.offer import Declined, Rewrite, expect, require
-from unstall.rewrite.script import Comprehension, Function, Script
+from unstall.rewrite.memory import remembered
+from unstall.rewrite.offer import Declined, Rewrite, require
+from unstall.rewrite.script import Comprehension, Script
 from unstall.rewrite.syntax import layout
-from unstall.rewrite.syntax.effects import changes, is_changed, is_pure, is_steady, places_read
+from unstall.rewrite.syntax.effects import is_changed, is_pure, is_steady, places_read
 from unstall.rewrite.syntax.hoisting import comprehension_names, repeating_loop
 from unstall.rewrite.syntax.loops import is_conditional, is_in_try
 from unstall.rewrite.syntax.names import (
     assigned,
-    bindings,
-    calls_in,
     dotted,
     free_names,
     fresh_name,
     last_word,
     loads,
-    local_names,
     mentions,
     resolved,
 )
@@ -45,16 +43,27 @@ def rewrite(script: Script, finding: Finding) -> Rewrite:
     if search is None:
         raise Declined("the search has other options")
     haystack, is_index = search.haystack, isinstance(node, ast.Call)
-    name, building, extent = _build(script, finding, haystack, is_index=is_index)
-    edits = [building]
-    for other in filter(None, map(_search, ast.walk(extent))):
-        is_same = ast.dump(other.haystack) == ast.dump(haystack) and type(other.node) is type(node)
+    repeater = _outermost_repeater(script, finding, haystack)
+    word = last_word(haystack).strip("_") if dotted(haystack) else "item"
+    name = fresh_name(script, f"{word}_{'positions' if is_index else 'set'}", haystack)
+    edits = [_build(script, name, haystack, repeater, is_index=is_index)]
+    for other in _searches_in(repeater)[ast.dump(haystack)]:
+        is_same = type(other.node) is type(node)
         is_near = script.scope(other.node) is script.scope(node)
         is_near &= not free_names(haystack) & comprehension_names(script, other.node)
         if other.node is node or (is_same and is_near and dotted(haystack)):
             edits.append(_look_up(script, other, name))
     table = "dict of positions" if is_index else "set"
     return Rewrite("unsafe", f"build a {table} once, and look items up in that", edits)
+
+
+@remembered
+def _searches_in(within: ast.AST) -> dict[str, list[_Search]]:
+    """By what is searched."""
+    found: dict[str, list[_Search]] = {}
+    for search in filter(None, map(_search, ast.walk(within))):
+        found.setdefault(ast.dump(search.haystack), []).append(search)
+    return found
 
 
 def _search(node: ast.AST) -> _Search | None:
@@ -70,19 +79,24 @@ def _look_up(script: Script, search: _Search, table: str) -> Edit:
     _require_hashable(script, search.needle, search.haystack)
     if isinstance(search.node, ast.Compare):
         return layout.replace(script, search.haystack, table)
-    is_caught = is_in_try(script, search.node) or "except ValueError" in script.text
+    is_caught = is_in_try(script, search.node) or script.says("except ValueError")
     require(not is_caught, "a missing item would raise another exception")
     return layout.replace(script, search.node, f"{table}[{script.code(search.needle)}]")
 
 
-def _table_lines(name: str, items: str, indent: str, *, is_index: bool) -> list[str]:
+def _build(
+    script: Script, name: str, haystack: ast.expr, repeater: ast.stmt, *, is_index: bool
+) -> Edit:
+    indent = layout.indent_of(script, repeater)
+    items = layout.moved_code(script, haystack, indent)
     if not is_index:
-        return [f"{name} = set({items})"]
+        return layout.before(script, repeater, f"{name} = set({items})")
     # Backwards, so that of two equal items the first wins, as it does for `index`.
-    entries = f"item: index for index, item in reversed(list(enumerate({items})))"
+    entries = f"item: i for i, item in reversed(list(enumerate({items})))"
     line = f"{name} = {{{entries}}}"
-    return (
-        [line] if len(indent + line) <= layout.LINE_WIDTH else [f"{name} = {{", f"\t{entries}", "}"]
+    fits = len(indent + line) <= layout.line_width(script)
+    return layout.before(
+        script, repeater, *([line] if fits else [f"{name} = {{", f"\t{entries}", "}"])
     )
 
 
@@ -90,44 +104,29 @@ def _require_hashable(script: Script, needle: ast.expr, haystack: ast.expr) -> N
     made = resolved(script, haystack)
     samples = [resolved(script, needle), *getattr(made, "elts", ())]
     samples += [made.elt] if isinstance(made, ast.ListComp) else []
-    appending = f"{dotted(haystack)}.append"
-    calls = (it for it in calls_in(script.scope(haystack)) if dotted(it.func) == appending)
-    samples += [resolved(script, it.args[0]) for it in calls if it.args]
+    appends = map(script.parent, loads(script.scope(haystack), f"{dotted(haystack)}.append"))
+    samples += [
+        resolved(script, it.args[0]) for it in appends if isinstance(it, ast.Call) and it.args
+    ]
     for sample in samples:
         is_made = isinstance(sample, ast.Call) and last_word(sample) in _MAKE_UNHASHABLE
         require(not (is_made or isinstance(sample, _UNHASHABLE)), "the items cannot be hashed")
 
 
-def _build(
-    script: Script, finding: Finding, haystack: ast.expr, *, is_index: bool
-) -> tuple[str, Edit, ast.AST]:
-    """The table's name, the edit that builds it, and the code whose searches it can serve."""
-    word = last_word(haystack).strip("_") if dotted(haystack) else "item"
-    wish = f"{word}_{'positions' if is_index else 'set'}"
-    items = layout.moved_code(script, haystack, "")
-    if repeater := _repeater(script, haystack):
-        if script.loops_around(haystack):
-            repeater = repeating_loop(script, finding, haystack)
-        _require_same_list(script, haystack, repeater)
-        for outer in script.loops_around(repeater):
-            is_same = all(is_steady(script, it, outer) for it in places_read(haystack))
-            if is_same and script.parent(repeater) is outer:
-                _require_same_list(script, haystack, outer)
-                repeater = outer
-        name = fresh_name(script, wish, haystack)
-        lines = _table_lines(name, items, layout.indent_of(script, repeater), is_index=is_index)
-        return name, layout.before(script, repeater, *lines), repeater
-    making = _sole_assignment(script, haystack)
-    if isinstance(haystack, ast.Name):
-        name = fresh_name(script, wish.upper() if word.isupper() else wish)
-    else:
-        name = f"self.{fresh_name(script, f'_{wish}')}"
-        require(name not in script.text, "the name is taken")
-    lines = _table_lines(name, items, layout.indent_of(script, making), is_index=is_index)
-    return name, layout.after(script, making, *lines), script.scope(haystack)
+def _outermost_repeater(script: Script, finding: Finding, haystack: ast.expr) -> ast.stmt:
+    repeater = _repeater(script, haystack)
+    if script.loops_around(haystack):
+        repeater = repeating_loop(script, finding, haystack)
+    _require_same_list(script, haystack, repeater)
+    for outer in script.loops_around(repeater):
+        is_same = all(is_steady(script, it, outer) for it in places_read(haystack))
+        if is_same and script.parent(repeater) is outer:
+            _require_same_list(script, haystack, outer)
+            repeater = outer
+    return repeater
 
 
-def _repeater(script: Script, node: ast.expr) -> ast.stmt | None:
+def _repeater(script: Script, node: ast.expr) -> ast.stmt:
     """The statement of the node's own function that evaluates it many times."""
     statement = script.statement(node)
     if isinstance(statement, ast.While):
@@ -135,8 +134,7 @@ def _repeater(script: Script, node: ast.expr) -> ast.stmt | None:
     if loops := script.loops_around(node):
         return loops[0]
     walks = [it for it in script.between(node, statement) if isinstance(it, Comprehension)]
-    if not walks:
-        return None
+    require(walks, "the loop is in another function")
     require(not is_conditional(script, walks[-1], statement), "it may not be reached")
     return statement
 
@@ -171,42 +169,11 @@ def _require_same_list(script: Script, node: ast.expr, repeater: ast.stmt) -> No
         require(is_safe, "the list may be computed from what the loop changes")
 
 
-def _sole_assignment(script: Script, haystack: ast.expr) -> ast.stmt:
-    """For a list at the top level or on `self` that is assigned once and never changed."""
-    place = dotted(haystack)
-    stores: list[ast.AST]
-    if isinstance(haystack, ast.Name):
-        require(place not in local_names(script, haystack), "the loop is in another function")
-        home: ast.AST = script.tree
-        stores = [it for it in mentions(home, place) if not isinstance(it.ctx, ast.Load)]
-        require(len(bindings(home, place)) == 1, "the list is made elsewhere")
-    else:
-        require(place.startswith("self.") and place.count(".") == 1, "the list is made elsewhere")
-        home = expect(script.parent(script.scope(haystack)), ast.ClassDef, "it is not in a method")
-        stores = [
-            it
-            for it in ast.walk(script.tree)
-            if isinstance(it, ast.Attribute) and it.attr == last_word(haystack)
-            if not isinstance(it.ctx, ast.Load)
-        ]
-    require(len(stores) == 1 and script.holds(home, stores[0]), "the list is made elsewhere")
-    making = script.statement(stores[0])
-    given = assigned(making)
-    scope = script.scope(making)
-    is_start = scope is script.tree or (isinstance(scope, Function) and scope.name == "__init__")
-    is_made = given and given[0] is stores[0] and not dotted(given[1])
-    require(is_made and is_start, "the list is made elsewhere")
-    require(not any(changes(script, home, place)), "the list is changed later")
-    return making
-
-
 def _fetch_vocabulary(script: Script, attribute: ast.Attribute) -> Rewrite:
     outer = script.parent(attribute)
     is_called = isinstance(outer, ast.Call) and outer.func is attribute
     fetch = outer if isinstance(outer, ast.Call) and is_called else attribute
     repeater = _repeater(script, fetch)
-    if repeater is None:
-        raise Declined("the loop is in another function")
     _require_same_list(script, attribute.value, repeater)
     name = fresh_name(script, "vocabulary", fetch)
     edits = [

@@ -5,11 +5,12 @@ from __future__ import annotations
 import ast
 
 from unstall.finding import Finding
+from unstall.rewrite.memory import remembered
 from unstall.rewrite.offer import Declined, Rewrite, expect, require
 from unstall.rewrite.script import Script
 from unstall.rewrite.syntax import layout
 from unstall.rewrite.syntax.effects import changes, is_pure
-from unstall.rewrite.syntax.names import dotted, has_unpacking, keyword_value
+from unstall.rewrite.syntax.names import dotted, has_unpacking, keyword_value, spelled
 
 
 def rewrite(script: Script, finding: Finding) -> Rewrite:
@@ -34,12 +35,15 @@ def rewrite(script: Script, finding: Finding) -> Rewrite:
 
 def _require_unchanged(script: Script, call: ast.Call, dataset: str) -> None:
     """Workers that live on keep the copy of the data set that they started with."""
-    through_loaders = {
-        dotted(it) for it in ast.walk(script.tree) if dotted(it).endswith(".dataset")
-    }
+    through_loaders = {dotted(it) for it in spelled(script.tree, "dataset") if "." in dotted(it)}
     for place in {dataset, *through_loaders} - {""}:
-        for change in changes(script, script.tree, place):
+        for change in _changes(script, place):
             is_before = script.scope(change) is script.scope(call) and (
                 script.statement(change).lineno < call.lineno
             )
             require(is_before, "the data set is changed between epochs")
+
+
+@remembered
+def _changes(script: Script, place: str) -> list[ast.AST]:
+    return list(changes(script, script.tree, place))

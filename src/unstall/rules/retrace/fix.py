@@ -22,9 +22,6 @@ from unstall.rewrite.syntax.names import (
     resolved,
 )
 
-_OTHER_FLOATS = re.compile(r"float64|float16|double|mixed_precision")
-_INTEGERS = re.compile(r"int(8|16|32|64)|argmax|\.range\(|\.shape\(")
-
 
 def rewrite(script: Script, finding: Finding) -> Rewrite:
     call = expect(script.node_of(finding), ast.Call, "it is not a call")
@@ -40,24 +37,14 @@ def rewrite(script: Script, finding: Finding) -> Rewrite:
     framework = finding._facts.get("compiler", "").partition(".")[0]
     if framework == "jax":
         return Rewrite("unsafe", "stop marking it static", [_unmark(script, function, compiler)])
-    require(framework in ("tensorflow", "paddle"), "the framework is not supported")
-
-    dtype = ""
-    if "arithmetic" in roles:
-        # A Python number takes on the type of the tensor that it meets. A tensor does not.
-        is_plain = not _OTHER_FLOATS.search(script.text) and "step" not in roles
-        require(is_plain and not _INTEGERS.search(script.code(function)), "its type is not known")
-        dtype = "float32"
-    elif "step" in roles:
-        dtype = "int64"
+    require(framework == "tensorflow", "the framework is not supported")
+    # A Python number takes on the type of the tensor that it meets. A tensor does not.
+    require("arithmetic" not in roles, "its type is not known")
     module, edits = spell(script, framework, call)
-    code = script.code(argument)
-    if framework == "paddle":
-        options = f", dtype={layout.quoted(script, dtype)}" if dtype else ""
-        edits.append(layout.replace(script, argument, f"{module}.to_tensor({code}{options})"))
-    else:
-        options = f", dtype={module}.{dtype}" if dtype else ""
-        edits.append(layout.replace(script, argument, f"{module}.constant({code}{options})"))
+    options = f", dtype={module}.int64" if "step" in roles else ""
+    edits.append(
+        layout.replace(script, argument, f"{module}.constant({script.code(argument)}{options})")
+    )
     return Rewrite("unsafe", "pass it as a tensor", edits)
 
 
@@ -88,9 +75,8 @@ def _role(script: Script, use: ast.expr) -> str:
     ):
         for outer in script.between(user, script.statement(user)):
             is_math = isinstance(outer, ast.Call) and package_of(script, outer.func) in (
-                "tensorflow",
                 "jax",
-                "paddle",
+                "tensorflow",
             )
             is_size = is_math and re.search("zeros|ones|range|shape|tile|random", last_word(outer))
             require(

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 
 from unstall.finding import Finding
+from unstall.rewrite.memory import remembered
 from unstall.rewrite.offer import Rewrite, expect, require
 from unstall.rewrite.script import Loop, Script, last_line
 from unstall.rewrite.syntax import layout
@@ -35,6 +36,13 @@ def rewrite(script: Script, finding: Finding) -> Rewrite:
     return split_helper(script, opening)
 
 
+@remembered
+def _has_no_state(script: Script) -> bool:
+    """A new session restarts seeded generators, iterators and queues."""
+    ops = (it for it in calls_in(script.tree) if package_of(script, it.func) == "tensorflow")
+    return all(is_repeatable(script, it) for it in ops)
+
+
 def _hoist(script: Script, opening: Opening, loop: Loop) -> Rewrite:
     call, statement, name = opening.call, opening.statement, opening.name
     around = script.between(statement, loop)
@@ -49,9 +57,7 @@ def _hoist(script: Script, opening: Opening, loop: Loop) -> Rewrite:
     require(not {last_word(it.func) for it in calls} & _GRAPH_SWITCHES, "each round has its graph")
     sessions = [it for it in calls if qualified(script, it.func) in _SESSIONS]
     require(sessions == [call], "the loop opens other sessions")
-    # A new session restarts seeded generators, iterators and queues.
-    ops = (it for it in calls_in(script.tree) if package_of(script, it.func) == "tensorflow")
-    require(all(is_repeatable(script, it) for it in ops), "the graph has random or queued state")
+    require(_has_no_state(script), "the graph has random or queued state")
     if name:
         require(len(bindings(script.scope(loop), name)) == 1, "the name is also bound elsewhere")
         require(not any(escapes(script, it) for it in loads(loop, name)), "the session is kept")

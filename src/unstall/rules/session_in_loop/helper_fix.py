@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
+from itertools import dropwhile
 from typing import NamedTuple
 
 from unstall.rewrite.offer import Rewrite, expect, require
-from unstall.rewrite.script import Loop, Script, last_line
+from unstall.rewrite.script import Script, last_line
 from unstall.rewrite.syntax import layout
 from unstall.rewrite.syntax.effects import escapes, is_repeatable, pauses, with_helpers
 from unstall.rewrite.syntax.hoisting import named_by
@@ -19,13 +19,11 @@ from unstall.rewrite.syntax.names import (
     dotted,
     free_names,
     fresh_name,
-    keyword_value,
     last_word,
     loads,
     local_names,
     names_set_by,
-    own_nodes,
-    resolved,
+    nodes_in,
 )
 
 _OPTIONS = frozenset(
@@ -66,106 +64,92 @@ def opening_of(script: Script, call: ast.Call) -> Opening:
     return opening._replace(closing=closings[0])
 
 
-class _Step(NamedTuple):
-    """A statement of the helper, once the `with` blocks of the graph and session are opened up."""
-
-    statement: ast.stmt
-    first_line: int
-    is_in_graph: bool
-
-
 def split_helper(script: Script, opening: Opening) -> Rewrite:
+    """What comes before the session builds, from the first op on. The rest runs."""
     function = expect(script.scope(opening.call), ast.FunctionDef, "it is not in a function")
     require(qualified(script, opening.call.func) == "tensorflow.Session", "it is a default session")
     require(not pauses(function), "the function is a generator")
-    blocks, graph_items = _blocks(script, function, opening)
-    steps = list(_steps(script, function.body, blocks, opening, is_in_graph=False))
-    building, running, built = _divide(script, steps, opening)
-    require(building, "the graph is built elsewhere")
-    made: list[ast.AST] = [*(it.statement for it in building), *graph_items, opening.call]
-    built = [*(dotted(it.optional_vars) for it in graph_items if it.optional_vars), *built]
+    building, running = _halves(script, function, opening)
+    graphs = [it for it in script.between(opening.statement, function) if isinstance(it, ast.With)]
+    made: list[ast.AST] = [*building, *(it for graph in graphs for it in graph.items), opening.call]
     # A new session restarts seeded generators, iterators and queues.
     require(all(is_repeatable(script, it) for it in made), "the graph has random or queued state")
+    nodes = [node for it in made for node in nodes_in(it)]
+    require(not any(isinstance(it, _JUMPS) for it in nodes), "the building half can return")
+    stored = (it for it in nodes if isinstance(it, ast.Name) and isinstance(it.ctx, ast.Store))
+    built = list(dict.fromkeys(it.id for it in sorted(stored, key=script.start)))
     parameters = _building_arguments(script, function, made, built)
-    early = [it for it in running if it.first_line < building[-1].first_line]
-    _require_separable(script, building, running, early, built, parameters, opening)
-
-    session = opening.name or fresh_name(script, "session", opening.call)
-    used = set().union(*(free_names(it.statement) for it in running))
+    used = set().union(*map(free_names, running))
     results = [name for name in built if name in used]
-    name = fresh_name(script, f"_build_{function.name.strip('_')}")
-    body = _builder_body(script, building, graph_items, opening.call, results)
-    options = "maxsize=None, typed=True" if parameters else "maxsize=None"
-    edits = define_memoised(script, function, name, parameters, body, options)
+    require(results, "nothing that is built here is run here")
+    require(set(results) <= _surely_set(building), "part of the graph is built conditionally")
+    for statement in running:
+        _require_only_runs(script, statement, opening.name, results)
 
-    indent = layout.indent_of(script, function.body[-1])
-    late = [it for it in running if it not in early]
-    require(results and late, "nothing that is built here is run here")
-    text = _text(script, early, indent)
-    text += f"{indent}{', '.join([session, *results])} = {name}({', '.join(parameters)})\n"
-    if _needs_default_session(late, opening.name):
-        text += f"{indent}with {session}.as_default():\n"
-        indent += layout.indent_step(script)
-    text += _text(script, late, indent)
-    first = layout.leading_line(script, function.body[0])
-    edits.append(layout.replace_lines(script, first, last_line(function), text))
+    top = min([*building[:1], *graphs], key=script.start)
+    first, step = layout.leading_line(script, top), layout.indent_step(script)
+    indent = layout.indent_of(script, top)
+    body = layout.shifted(script, first, last_line(building[-1]), indent, step)
+    inner = step + layout.indent_of(script, opening.statement).removeprefix(indent)
+    body += (
+        f"{inner}return {', '.join([layout.moved_code(script, opening.call, inner), *results])}\n"
+    )
+    name = fresh_name(script, f"_build_{function.name.strip('_')}")
+    options = "maxsize=None, typed=True" if parameters else "maxsize=None"
+    text = f"{indent}{', '.join([opening.name, *results])} = {name}({', '.join(parameters)})\n"
+    for statement in running:
+        is_spaced = not script.source.lines[layout.leading_line(script, statement) - 2].strip()
+        text += "\n" * is_spaced + layout.moved(script, statement, indent)
+    edits = [
+        *define_memoised(script, function, name, parameters, body, options),
+        layout.replace_lines(script, first, last_line(function), text),
+    ]
     return Rewrite("unsafe", "build the graph and its session once, in a memoised function", edits)
 
 
-def _blocks(
+def _halves(
     script: Script, function: ast.FunctionDef, opening: Opening
-) -> tuple[list[ast.With], list[ast.withitem]]:
-    """The `with` statements from the function down to the session, and their other items."""
-    around = [opening.statement, *script.between(opening.statement, function)][::-1]
-    require(
-        all(isinstance(it, ast.With) for it in around[:-1]), "the session is opened conditionally"
+) -> tuple[list[ast.stmt], list[ast.stmt]]:
+    """The statements that build and those that run, out of the `with` blocks around the session."""
+    before: list[ast.stmt] = []
+    after = [*opening.statement.body] if isinstance(opening.statement, ast.With) else []
+    for node in (opening.statement, *script.between(opening.statement, function)):
+        if node is not opening.statement:
+            expect(node, ast.With, "the session is opened conditionally")
+        for item in getattr(node, "items", ()):
+            is_graph = (
+                node is not opening.statement and last_word(item.context_expr) == "as_default"
+            )
+            require(is_graph or item.context_expr is opening.call, "another `with` block is open")
+        statement = script.statement(node)
+        block, position = script.block(statement), script.position(statement)
+        before, after = block[:position] + before, after + block[position + 1 :]
+    while before and isinstance(getattr(before[-1], "value", None), ast.Dict):
+        after.insert(0, before.pop())  # a feed
+    building = list(
+        dropwhile(lambda it: script.parent(it) is function and not _makes_ops(script, it), before)
     )
-    blocks = [it for it in around if isinstance(it, ast.With)]
-    items = [it for block in blocks for it in block.items if it.context_expr is not opening.call]
-    require(
-        all(last_word(it.context_expr) in ("as_default", "device") for it in items),
-        "the session is inside another `with` block",
-    )
-    return blocks, items
+    require(building, "the graph is built elsewhere")
+    return building, [it for it in after if it is not opening.closing]
 
 
-def _steps(
-    script: Script,
-    body: list[ast.stmt],
-    blocks: list[ast.With],
-    opening: Opening,
-    *,
-    is_in_graph: bool,
-) -> Iterator[_Step]:
-    for statement in body:
-        if isinstance(statement, ast.With) and statement in blocks:
-            has_graph = any(it.context_expr is not opening.call for it in statement.items)
-            is_inside = is_in_graph or has_graph
-            yield from _steps(script, statement.body, blocks, opening, is_in_graph=is_inside)
-        elif statement not in (opening.statement, opening.closing):
-            yield _Step(statement, layout.leading_line(script, statement), is_in_graph)
+def _surely_set(block: list[ast.stmt]) -> set[str]:
+    inner = (_surely_set(it.body) for it in block if isinstance(it, ast.With))
+    return {name for it in block if assigned(it) for name in names_set_by(it)}.union(*inner)
 
 
-def _divide(
-    script: Script, steps: list[_Step], opening: Opening
-) -> tuple[list[_Step], list[_Step], list[str]]:
-    """The steps that build, those that remain, and the names that the first kind sets."""
-    building: list[_Step] = []
-    running: list[_Step] = []
-    built: list[str] = []
-    has_run = False
-    for step in steps:
-        statement = step.statement
-        has_run |= opening.name in free_names(statement) or _runs_by_default(statement, "")
-        parts = assigned(statement)
-        is_feed = parts and (isinstance(parts[1], ast.Dict) or isinstance(parts[0], ast.Subscript))
-        extends = not is_feed and free_names(statement) & set(built)
-        if not has_run and (_makes_ops(script, statement) or extends):
-            building.append(step)
-            built += [name for name in names_set_by(statement) if name not in built]
-        else:
-            running.append(step)
-    return building, running, built
+def _require_only_runs(script: Script, statement: ast.stmt, session: str, built: list[str]) -> None:
+    require(not _makes_ops(script, statement), "ops are made while the session runs")
+    for call in calls_in(statement):
+        is_run = last_word(call) in ("run", "eval")
+        require(not is_run or dotted(call.func) == f"{session}.run", "it uses the default session")
+    for use in (it for name in (*built, session) for it in loads(statement, name)):
+        user = script.parent(use)
+        is_op = isinstance(user, ast.BinOp | ast.UnaryOp) or getattr(user, "value", None) is use
+        is_op &= dotted(use) != session and not isinstance(user, ast.keyword)
+        require(not is_op, "ops are made while the session runs")
+        is_feed_key = isinstance(user, ast.Dict) and use in user.keys
+        require(is_feed_key or not escapes(script, use), "the graph is handed on")
 
 
 def _makes_ops(script: Script, node: ast.AST) -> bool:
@@ -175,21 +159,6 @@ def _makes_ops(script: Script, node: ast.AST) -> bool:
         for code in with_helpers(script, node)
         for call in calls_in(code)
     )
-
-
-def _runs_by_default(statement: ast.stmt, session: str) -> bool:
-    """`tensor.eval()` and `op.run()` find their session by themselves."""
-    return any(
-        isinstance(call.func, ast.Attribute)
-        and call.func.attr in ("eval", "run")
-        and dotted(call.func.value) != session
-        and not keyword_value(call, "session")
-        for call in calls_in(statement)
-    )
-
-
-def _needs_default_session(steps: list[_Step], session: str) -> bool:
-    return any(_runs_by_default(it.statement, session) for it in steps)
 
 
 def _building_arguments(
@@ -213,16 +182,15 @@ def _building_arguments(
 
 
 def _is_declared_scalar(function: ast.FunctionDef, name: str) -> bool:
-    arguments = function.args
-    positional = [*arguments.posonlyargs, *arguments.args]
-    defaults = dict(zip(positional[::-1], arguments.defaults[::-1], strict=False))
-    keyword_defaults = dict(zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True))
-    for argument in (*positional, *arguments.kwonlyargs):
-        if argument.arg == name:
-            default = defaults.get(argument) or keyword_defaults.get(argument)
-            has_scalar_default = isinstance(default, ast.Constant) and default.value is not None
-            is_annotated = argument.annotation and dotted(argument.annotation) in _SCALAR_TYPES
-            return bool(has_scalar_default or is_annotated)
+    """By its annotation or its default."""
+    positional = [*function.args.posonlyargs, *function.args.args]
+    defaults = dict(zip(positional[::-1], function.args.defaults[::-1], strict=False))
+    for argument in (it for it in positional if it.arg == name):
+        is_annotated = argument.annotation and dotted(argument.annotation) in _SCALAR_TYPES
+        default = defaults.get(argument)
+        return bool(
+            is_annotated or (isinstance(default, ast.Constant) and default.value is not None)
+        )
     return False
 
 
@@ -240,105 +208,3 @@ def _is_option(script: Script, use: ast.expr) -> bool:
             user = script.parent(user) if isinstance(user, ast.keyword) else user
             return last_word(user).endswith("placeholder")
     return False
-
-
-def _require_separable(
-    script: Script,
-    building: list[_Step],
-    running: list[_Step],
-    early: list[_Step],
-    built: list[str],
-    parameters: list[str],
-    opening: Opening,
-) -> None:
-    for step in building:
-        inside = (step.statement, *own_nodes(step.statement))
-        require(not any(isinstance(it, _JUMPS) for it in inside), "the building half can return")
-    _require_always_set([it.statement for it in building], running)
-    for step in early:
-        is_late = step.first_line > building[0].first_line
-        require(
-            not free_names(step.statement) & set(built)
-            and not (is_late and set(names_set_by(step.statement)) & set(parameters)),
-            "building and running are interleaved",
-        )
-    for step in running:
-        statement = step.statement
-        require(not _makes_ops(script, statement), "ops are made while the session runs")
-        for use in (it for name in [*built, opening.name] if name for it in loads(statement, name)):
-            require(not escapes(script, use) or _is_feed_key(script, use), "the graph is handed on")
-        for call in calls_in(statement):
-            if dotted(call.func) == f"{opening.name}.run" and call.args:
-                fetches = resolved(script, call.args[0])
-                require(
-                    not any(isinstance(it, ast.Call | ast.BinOp) for it in ast.walk(call.args[0])),
-                    "ops are made while the session runs",
-                )
-                is_built = any(script.holds(it.statement, fetches) for it in building)
-                require(
-                    is_built or not isinstance(fetches, ast.Call | ast.BinOp),
-                    "ops are made while the session runs",
-                )
-
-
-def _is_feed_key(script: Script, use: ast.expr) -> bool:
-    holder = script.parent(use)
-    return isinstance(holder, ast.Dict) and use in holder.keys
-
-
-def _require_always_set(building: list[ast.stmt], running: list[_Step]) -> None:
-    """The builder returns every name that the other half uses, so each must exist."""
-    doubtful = {name for it in building for name in names_set_by(it)} - _surely_set(building)
-    is_used = any(free_names(it.statement) & doubtful for it in running)
-    require(not is_used, "part of the graph is built conditionally")
-
-
-def _surely_set(block: list[ast.stmt]) -> set[str]:
-    names: set[str] = set()
-    for statement in block:
-        if isinstance(statement, ast.If):
-            names |= _surely_set(statement.body) & _surely_set(statement.orelse)
-        elif isinstance(statement, ast.With):
-            names |= _surely_set(statement.body)
-            names |= {dotted(it.optional_vars) for it in statement.items if it.optional_vars}
-        elif not isinstance(statement, Loop | ast.Try):
-            names.update(names_set_by(statement))
-    return names
-
-
-def _builder_body(
-    script: Script,
-    building: list[_Step],
-    graph_items: list[ast.withitem],
-    session: ast.Call,
-    results: list[str],
-) -> str:
-    indent = step = layout.indent_step(script)
-    outside = [it for it in building if not it.is_in_graph]
-    inside = [it for it in building if it.is_in_graph]
-    require(building == outside + inside, "building and running are interleaved")
-    text = _text(script, outside, indent)
-    if graph_items:
-        items = (
-            script.code(it.context_expr)
-            + (f" as {script.code(it.optional_vars)}" if it.optional_vars else "")
-            for it in graph_items
-        )
-        text += f"{indent}with {', '.join(items)}:\n"
-        indent += step
-        text += _text(script, inside, indent)
-    returned = ", ".join([layout.moved_code(script, session, indent), *results])
-    return f"{text}{indent}return {returned}\n"
-
-
-def _text(script: Script, steps: list[_Step], indent: str) -> str:
-    """The steps at one indentation, with their comments and the blank lines between them."""
-    pieces: list[str] = []
-    for step in steps:
-        if pieces and not script.source.lines[step.first_line - 2].strip():
-            pieces.append("\n")
-        old = layout.indent_of(script, step.statement)
-        pieces.append(
-            layout.shifted(script, step.first_line, last_line(step.statement), old, indent)
-        )
-    return "".join(pieces)
