@@ -41,10 +41,11 @@ def check(
         min_impact=None if min_impact is None else impact_named(min_impact),
     )
     plan = checking.plan([paths] if isinstance(paths, str | os.PathLike) else paths, settings)
-    report = checking.hide_minor(checking.analyse(plan, cache=cache, jobs=jobs), settings)
+    with checking.Checker(plan, cache=cache, jobs=jobs) as checker:
+        report = checker.with_fixes(checking.hide_minor(checker.report(), settings))
     for skipped in report.skipped:
         warnings.warn(f"unstall skipped {skipped.path}: {skipped.reason}", stacklevel=2)
-    return list(merged(checking.offer_fixes(report, {})).findings)
+    return list(merged(report).findings)
 
 
 def _rules(names: str | Iterable[str]) -> tuple[str, ...]:

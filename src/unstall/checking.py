@@ -8,17 +8,21 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from unstall.declarations import Declarations
 from unstall.errors import UsageError
 from unstall.finding import Finding, reading_order
 from unstall.mistakes import grouped
 from unstall.report import Report, Skipped
-from unstall.rules.catalog import STATIC_RULE_NAMES
 from unstall.settings.files import SettingsResolver
 from unstall.settings.table import merged
 from unstall.source.projects import Project, ProjectFinder, nearest_with
 from unstall.source.walk import SUFFIXES, Walker
+
+if TYPE_CHECKING:
+    from unstall.engine.project import Engine
+    from unstall.rewrite.known import Known
 
 CACHE_DIRECTORY_NAME = ".unstall_cache"
 
@@ -80,48 +84,101 @@ def plan(
     return Plan(projects, settings, contents, skipped, tuple(warnings))
 
 
-def analyse(
-    plan: Plan,
-    *,
-    cache: bool = True,
-    jobs: int | None = None,
-    progress: Callable[[int, int], None] | None = None,
-) -> Report:
-    """The findings, of every impact, of the rules that are on where each one stands."""
-    from unstall.engine import analyse as analyse_project
+class Checker:
+    """The engines of a plan's projects."""
 
-    findings: dict[tuple[object, ...], Finding] = {}
-    skipped, warnings = list(plan.skipped), list(plan.warnings)
-    stats: Counter[str] = Counter(files=0, lines=0)
-    for project in plan.projects:
-        directories = sorted({project.root, *(path.parent for path in project.files)})
-        in_force = {it.file: it for it in map(plan.settings.in_directory, directories)}.values()
-        report = analyse_project(
-            project.root,
-            sorted(project.files, key=str),
-            focus=project.focus,
-            rules=[it for it in STATIC_RULE_NAMES if any(it in each.rules for each in in_force)],
-            declarations=reduce(merged, (it.declarations for it in in_force), Declarations()),
-            cache_dir=project.root / CACHE_DIRECTORY_NAME if cache else None,
-            jobs=jobs,
-            contents={path: data for path, data in plan.contents.items() if path in project.files},
-            progress=progress,
+    def __init__(
+        self,
+        plan: Plan,
+        *,
+        cache: bool = True,
+        jobs: int | None = None,
+        progress: Callable[[int, int], None] | None = None,
+    ) -> None:
+        from unstall.engine.project import Engine
+
+        self._plan, self._contents = plan, dict(plan.contents)
+        self._engines: list[tuple[Project, Engine]] = []
+        for project in plan.projects:
+            directories = sorted({project.root, *(path.parent for path in project.files)})
+            in_force = {it.file: it for it in map(plan.settings.in_directory, directories)}.values()
+            engine = Engine(
+                project.root,
+                sorted(project.files, key=str),
+                rules={rule for each in in_force for rule in each.rules},
+                declarations=reduce(merged, (it.declarations for it in in_force), Declarations()),
+                cache_dir=project.root / CACHE_DIRECTORY_NAME if cache else None,
+                jobs=jobs,
+                contents={path: it for path, it in plan.contents.items() if path in project.files},
+                progress=progress,
+            )
+            self._engines.append((project, engine))
+
+    def __enter__(self) -> Checker:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for _project, engine in self._engines:
+            engine.close()
+
+    def engine_for(self, path: Path) -> Engine:
+        holding = [(path in it.focus, engine) for it, engine in self._engines if path in it.files]
+        return max(holding, key=lambda it: it[0])[1]
+
+    def known(self, path: Path) -> Known:
+        """What a fix may ask about a file."""
+        from unstall.rewrite.known import Known
+
+        engine = self.engine_for(path)
+        return Known(engine.analysis, engine.modules[path])
+
+    def use(self, contents: Mapping[Path, bytes]) -> None:
+        """Take these bytes in place of the files' own, and of any that were given before."""
+        for path in sorted(contents.keys() | self._contents.keys()):
+            for project, engine in self._engines:
+                if path in project.files and contents.get(path) != self._contents.get(path):
+                    engine.edit(path, contents.get(path))
+        self._contents = dict(contents)
+
+    def report(self) -> Report:
+        """The findings, of every impact, of the rules that are on where each one stands."""
+        findings: dict[tuple[object, ...], Finding] = {}
+        skipped, warnings = list(self._plan.skipped), list(self._plan.warnings)
+        stats: Counter[str] = Counter(files=0, lines=0)
+        for project, engine in self._engines:
+            report = engine.report(project.focus)
+            for finding in report.findings:
+                path = absolute(finding.path)
+                if finding.rule in self._plan.settings.for_path(path).rules_for(path):
+                    # Two projects can share a file, when one lies within the other.
+                    findings.setdefault(reading_order(finding)[1:], finding)
+            skipped += report.skipped
+            warnings += report.warnings
+            stats.update(report.stats)
+        return Report(
+            "check",
+            findings=tuple(sorted(findings.values(), key=reading_order)),
+            skipped=tuple(dict.fromkeys(skipped)),
+            stats=dict(stats),
+            warnings=tuple(dict.fromkeys(warnings)),
         )
-        for finding in report.findings:
-            path = absolute(finding.path)
-            if finding.rule in plan.settings.for_path(path).rules_for(path):
-                # Two projects can share a file, when one lies within the other.
-                findings.setdefault(reading_order(finding)[1:], finding)
-        skipped += report.skipped
-        warnings += report.warnings
-        stats.update(report.stats)
-    return Report(
-        "check",
-        findings=tuple(sorted(findings.values(), key=reading_order)),
-        skipped=tuple(dict.fromkeys(skipped)),
-        stats=dict(stats),
-        warnings=tuple(dict.fromkeys(warnings)),
-    )
+
+    def with_fixes(self, report: Report) -> Report:
+        """Sets `fix` where a fix's conditions hold. Only such findings' files are parsed."""
+        if not report.findings:
+            return report
+        from unstall.fixing.catalog import may_be_fixable
+
+        if not any(map(may_be_fixable, report.findings)):
+            return report
+        from unstall.fixing.settling import with_offers
+
+        return with_offers(report, self.known, self._contents)[0]
+
+
+def analyse(plan: Plan, *, cache: bool = True) -> Report:
+    with Checker(plan, cache=cache) as checker:
+        return checker.report()
 
 
 def hide_minor(report: Report, settings: SettingsResolver) -> Report:
@@ -132,19 +189,6 @@ def hide_minor(report: Report, settings: SettingsResolver) -> Report:
         least = settings.for_path(absolute(finding.path)).min_impact
         (shown if finding.at_least(least) else hidden).append(finding)
     return replace(report, findings=tuple(shown), hidden=len(grouped(hidden)))
-
-
-def offer_fixes(report: Report, contents: Mapping[Path, bytes]) -> Report:
-    """Sets `fix` where a fix's preconditions hold. Only the files of such findings are parsed."""
-    if not report.findings:
-        return report
-    from unstall.fixing.catalog import may_be_fixable
-
-    if not any(map(may_be_fixable, report.findings)):
-        return report
-    from unstall.fixing.settling import with_offers
-
-    return with_offers(report, contents)[0]
 
 
 def _existing(name: str | os.PathLike[str]) -> Path:

@@ -10,8 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from unstall.declarations import Declarations
-from unstall.engine import analyse
+from unstall.engine.project import Engine
 from unstall.rules.catalog import STATIC_RULE_NAMES
 
 _BLOCK = re.compile(r"```python\n(?:# file: (\S+)\n)?(.*?)```", re.DOTALL)
@@ -24,15 +23,10 @@ def check_files(root, files, rules=STATIC_RULE_NAMES, **options):
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         (root / name).write_text(text, encoding="utf-8")
     paths = [root / name for name in files]
-    options = {
-        "focus": paths,
-        "declarations": Declarations(),
-        "cache_dir": None,
-        "jobs": 1,
-    } | options
+    focus = options.pop("focus", paths)
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(root)
-        report = analyse(root, paths, rules=rules, **options)
+        report = Engine(root, paths, rules=rules, **options).report(focus)
     assert not report.skipped, report.skipped
     return report
 

@@ -1,13 +1,57 @@
-"""The words in names. They are the weakest evidence, for where the code itself says nothing."""
+"""The words in names: the last resort, for where the code itself says nothing.
+
+A conclusion that rests on the name of a variable or parameter is never proved, and so never
+rates a finding high.
+"""
 
 from __future__ import annotations
 
 import re
 from functools import cache
+from typing import Final
 
-from unstall.analysis.ir import Is, Op
+from unstall.frameworks.schema import names
 
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+
+
+class Words:
+    # Loops
+    EPOCH: Final = names("epoch ep fold shard trial seed episode experiment round")
+    BATCH: Final = names("batch minibatch")
+    STEP: Final = BATCH | names("loader dataloader")
+    COUNTED_STEP: Final = names("step iter iteration")
+    COUNT: Final = names("batches num n total nb")
+    RETRY: Final = names("attempt retry retries tries")
+    DEVICE: Final = names("device gpu ctx tower")
+    PART: Final = DEVICE | names(
+        "layer block head stage level expert module branch scale depth rank param parameter var "
+        "variable weight callback hook metric optimizer dim axis channel lvl unit kernel"
+    )
+    DATA: Final = names("dataset sample example file filename sentence document record row frame")
+
+    # Conditions
+    INTERVAL: Final = names("should every interval freq frequency period first best")
+    COUNTER: Final = names("step iter iteration epoch count counter idx")
+    LIMIT: Final = names("num max type")
+    DIAGNOSTIC: Final = names("debug verbose profile profiling visualize plot benchmark")
+    READY: Final = names("initialized initialised inited loaded built ready compiled reuse")
+    RANK: Final = names("rank chief master main")
+
+    # Functions
+    SET_UP: Final = names("main init setup build create make load restore convert")
+    TIMING: Final = names("time timer timing bench benchmark profile profiler latency speed")
+    PER_STEP: Final = names("step loss batch forward collate criterion")
+
+    # Values
+    SETTING: Final = names("config cfg conf args hparam hp opt option setting")
+    SMALL: Final = SETTING | names("meta info mean std anchor shape size dim len length stat spec")
+    SHORT_LIST: Final = names("class classes label lang categories tag col column field header")
+    BIG: Final = names("data dataset state params weights embeddings")
+    LOSS: Final = names("loss")
+    MASK: Final = names("mask")
+    DTYPE: Final = names("dtype")
+    POSITION: Final = names("idx")
 
 
 @cache
@@ -16,12 +60,3 @@ def words(name: str) -> frozenset[str]:
     found = [word.lower() for word in _WORD.findall(name)]
     singular = [word.removesuffix("es" if word.endswith("ches") else "s") for word in found]
     return frozenset(found + singular)
-
-
-def words_of(op: Op) -> frozenset[str]:
-    """The words that name a value: its variable, attribute, constant key or function."""
-    if op.kind == Is.CALL:
-        return words(op.label) | words(op.arg(0).spelling)
-    if op.kind == Is.INDEX and op.arg(1).kind == Is.CONST:
-        return words(op.label) | words(str(op.arg(1).name))
-    return words(op.label) | words(op.spelling)

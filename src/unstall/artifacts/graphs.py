@@ -8,14 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from unstall.artifacts.parts import (
-    BULK_BYTES,
-    Part,
-    Problem,
-    group,
-    impact_of_size,
-    shortened,
-)
+from unstall.artifacts.parts import BULK_BYTES, Part, Problem, group, impact_of_size, shortened
 from unstall.render.wording import size as format_size
 
 MANY_COPIES = 500

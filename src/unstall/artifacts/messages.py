@@ -6,14 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from unstall.artifacts import onnx, paddle, tensorflow, wire
-from unstall.artifacts.parts import (
-    GIB,
-    MIB,
-    Artifact,
-    Part,
-    Problem,
-    UnreadableError,
-)
+from unstall.artifacts.parts import GIB, MIB, Artifact, Part, Problem, UnreadableError
 from unstall.artifacts.spans import Span
 from unstall.artifacts.unknown_messages import read_unknown_message
 from unstall.render.wording import size as format_size

@@ -7,15 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from unstall.artifacts import wire
-from unstall.artifacts.parts import (
-    KIB,
-    Artifact,
-    Part,
-    Problem,
-    bulky_parts,
-    group,
-    impact_of_size,
-)
+from unstall.artifacts.parts import KIB, Artifact, Part, Problem, bulky_parts, group, impact_of_size
 from unstall.artifacts.pickle_walk import PICKLE_START
 from unstall.artifacts.spans import Span
 from unstall.artifacts.tables import MOVE_IT_OUT, TABLE_OBJECTS

@@ -151,11 +151,12 @@ def command(
 
         known = Baseline(baseline)
     gc.disable()  # what the analysis builds stays until the process ends
+    with progress_on_terminal(quiet=quiet) as progress:
+        checker = checking.Checker(plan, cache=not no_cache, jobs=jobs, progress=progress)
 
     def analyse(contents: Mapping[Path, bytes]) -> Report:
-        with progress_on_terminal(quiet=quiet) as progress:
-            current = replace(plan, contents=contents)
-            return checking.analyse(current, cache=not no_cache, jobs=jobs, progress=progress)
+        checker.use(contents)
+        return checker.report()
 
     def shown(contents: Mapping[Path, bytes]) -> Report:
         report = analyse(contents)
@@ -169,14 +170,15 @@ def command(
     if fix or diff:
         from unstall.cli import fixing
 
+        check = fixing.Check(shown, checker.known)
         if diff:
-            code = fixing.show_diff(plan, shown, output_file, unsafe=unsafe_fixes, quiet=quiet)
+            code = fixing.show_diff(plan, check, output_file, unsafe=unsafe_fixes, quiet=quiet)
             return 0 if exit_zero and code == 1 else code
-        fixed = fixing.fix(plan, shown, unsafe=unsafe_fixes, quiet=quiet)
+        fixed = fixing.fix(plan, check, unsafe=unsafe_fixes, quiet=quiet)
         report, contents = fixed.report, dict(fixed.contents)
         least_code = int(exit_non_zero_on_fix and fixed.count > 0) if fixed.is_complete else 2
     else:
-        report = checking.offer_fixes(shown(contents), contents)
+        report = checker.with_fixes(shown(contents))
 
     report = merged(report)
     layout: str = output_format.value

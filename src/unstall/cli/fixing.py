@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from unstall.checking import Plan, relative
 from unstall.cli import output
@@ -17,8 +18,13 @@ from unstall.mistakes import grouped
 from unstall.render.plain_text import printable
 from unstall.render.wording import plural
 from unstall.report import Report
+from unstall.rewrite.known import KnownOf
 
-Check = Callable[[Mapping[Path, bytes]], Report]
+
+class Check(NamedTuple):
+    report: Callable[[Mapping[Path, bytes]], Report]
+    """On the files, with the given bytes in place of their own."""
+    known: KnownOf
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,7 +65,9 @@ def fix(plan: Plan, check: Check, *, unsafe: bool, quiet: bool) -> Fixed:
         names = {it.path for it in left_alone}
         written = {path: it for path, it in settled.contents.items() if relative(path) not in names}
         contents = {}
-        settled = replace(settled, report=with_offers(check({}), {})[0], contents=written)
+        settled = replace(
+            settled, report=with_offers(check.report({}), check.known, {})[0], contents=written
+        )
     if not quiet:
         _tell(_summary("Fixed", before, settled) + prospects)
     stats = {**settled.report.stats, "fixed": count_gone(before, settled.report)}
@@ -70,12 +78,14 @@ def fix(plan: Plan, check: Check, *, unsafe: bool, quiet: bool) -> Fixed:
 def _settle(plan: Plan, check: Check, *, unsafe: bool) -> tuple[Report, Settled]:
     """The report before the fixes, and what they made."""
     stamps = {path: _stamp(path) for path in plan.focus}
-    report = check(plan.contents)
+    report = check.report(plan.contents)
     # The findings of a file that was saved during the check may stand on other code by now.
     editable = {path for path, stamp in stamps.items() if _stamp(path) == stamp}
     for path in sorted(stamps.keys() - editable):
         _tell(f"warning: {relative(path)} was left alone: it changed since it was read")
-    return report, settle(report, check, plan.contents, editable=editable, unsafe=unsafe)
+    return report, settle(
+        report, check.report, check.known, plan.contents, editable=editable, unsafe=unsafe
+    )
 
 
 def _stamp(path: Path) -> tuple[int, int] | None:
@@ -100,9 +110,8 @@ def _prospects(plan: Plan, check: Check, settled: Settled) -> str:
     if any(
         it.fix and it.fix.safety == "unsafe" and file_to_edit(it) in named for it in left.findings
     ):
-        bolder = settle(
-            left, check, {**plan.contents, **settled.contents}, editable=named, unsafe=True
-        )
+        contents = {**plan.contents, **settled.contents}
+        bolder = settle(left, check.report, check.known, contents, editable=named, unsafe=True)
         if more := count_gone(left, bolder.report):
             line = f" --unsafe-fixes would fix {more} more."
     if outside := sum(

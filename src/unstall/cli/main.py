@@ -22,6 +22,7 @@ from unstall.render.plain_text import printable
 COMMANDS = {
     "check": "Read code and report what will keep it waiting.",
     "explain": "Show the page of a rule or a cause, or list them.",
+    "why": "Show what `check` believes about a line, and on what evidence.",
     "run": "Run a program and say why it is slow or needs so much memory.",
     "report": "Render a recorded run.",
     "verify": "Prove that a fix or a patch is faster, and keeps the results.",

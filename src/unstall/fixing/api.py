@@ -14,6 +14,7 @@ from unstall.fixing.planning import rewrite_for, unparsable
 from unstall.report import Skipped
 from unstall.rewrite.document import Document
 from unstall.rewrite.edits import Batch, Edit
+from unstall.rewrite.known import KnownOf
 from unstall.rewrite.offer import Declined
 from unstall.rewrite.script import Script
 from unstall.source.read import Unreadable, read_bytes
@@ -48,6 +49,7 @@ class Applied:
 
 def plan_fixes(
     findings: Sequence[Finding],
+    known: KnownOf,
     contents: Mapping[Path, bytes] = _NOTHING,
     on_decline: Callable[[Finding, Exception], None] | None = None,
 ) -> list[PlannedFix]:
@@ -66,7 +68,9 @@ def plan_fixes(
         # From the top down, so that new names are numbered in the order they are read.
         for index, finding in sorted(own, key=lambda it: reading_order(it[1])[1:]):
             try:
-                script = script or Script(Document(path, contents.get(path) or read_bytes(path)))
+                script = script or Script(
+                    Document(path, contents.get(path) or read_bytes(path)), known(path)
+                )
                 offers[index] = _plan(script, finding)
             except Exception as error:  # a fault in one fix spares the others
                 if on_decline:

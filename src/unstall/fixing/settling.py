@@ -11,6 +11,7 @@ from unstall.finding import Finding, reading_order
 from unstall.fixing.api import PlannedFix, apply_fixes, is_fault, plan_fixes
 from unstall.mistakes import grouped
 from unstall.report import Report
+from unstall.rewrite.known import KnownOf
 
 _MOST_PASSES = 20
 
@@ -23,7 +24,9 @@ class Settled:
     originals: dict[Path, bytes]
 
 
-def with_offers(report: Report, contents: Mapping[Path, bytes]) -> tuple[Report, list[PlannedFix]]:
+def with_offers(
+    report: Report, known: KnownOf, contents: Mapping[Path, bytes]
+) -> tuple[Report, list[PlannedFix]]:
     """Sets `fix` on the findings that have one. A fault in a fix costs only a warning."""
     faults = []
 
@@ -32,7 +35,7 @@ def with_offers(report: Report, contents: Mapping[Path, bytes]) -> tuple[Report,
             place = f"{finding.path}:{finding.line}"
             faults.append(f"{place}: internal error in the fix for {finding.rule}: {error!r}")
 
-    planned = plan_fixes(report.findings, contents, note)
+    planned = plan_fixes(report.findings, known, contents, note)
     offered = {reading_order(it.finding): it.finding for it in planned}
     findings = tuple(offered.get(reading_order(it), it) for it in report.findings)
     return replace(report, findings=findings, warnings=(*report.warnings, *faults)), planned
@@ -41,6 +44,7 @@ def with_offers(report: Report, contents: Mapping[Path, bytes]) -> tuple[Report,
 def settle(
     report: Report,
     check: Callable[[Mapping[Path, bytes]], Report],
+    known: KnownOf,
     contents: Mapping[Path, bytes],
     *,
     editable: Collection[Path],
@@ -50,7 +54,7 @@ def settle(
     fixed: dict[Path, bytes] = {}
     originals: dict[Path, bytes] = {}
     for passes_left in reversed(range(_MOST_PASSES + 1)):
-        report, planned = with_offers(report, {**contents, **fixed})
+        report, planned = with_offers(report, known, {**contents, **fixed})
         wanted = [
             it
             for it in planned

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator
 
 from unstall.declarations import Declarations
 from unstall.frameworks import (
@@ -23,6 +22,8 @@ FRAMEWORKS: tuple[Framework, ...] = tuple(
     module.FACTS
     for module in (python, numpy, pytorch, torch_ecosystem, tensorflow, keras, jax, mxnet, paddle)
 )
+
+TAPED = tuple(framework.tensor for framework in FRAMEWORKS if framework.is_taped)
 
 _DECLARED_TRAITS = {
     "cache-flush-in-loop": Trait.FLUSHES_DEVICE,
@@ -46,6 +47,7 @@ class Facts:
         self._returns: dict[str, str] = {}
         self._traits: defaultdict[str, set[Trait]] = defaultdict(set)
         self._trait_cache: dict[tuple[str, bool], frozenset[Trait]] = {}
+        self._spellings: dict[tuple[Trait, ...], frozenset[str]] = {}
         self._return_cache: dict[tuple[str, bool], str | None] = {}
         for framework in FRAMEWORKS:
             self._add(framework)
@@ -94,13 +96,21 @@ class Facts:
         named = (key for key in patterns(name, True) if not key.endswith(">"))
         return any(key in table for key in named for table in tables)
 
-    def spellings(self, traits: Collection[Trait]) -> list[str]:
+    def spellings(self, *traits: Trait) -> frozenset[str]:
         """The last names of the calls with these traits: where a search starts."""
-        names = (name for name, has in self._traits.items() if not has.isdisjoint(traits))
-        return _last_names(names)
+        if traits not in self._spellings:
+            names = (name for name, has in self._traits.items() if not has.isdisjoint(traits))
+            self._spellings[traits] = frozenset(name.rpartition(".")[2] for name in names)
+        return self._spellings[traits]
+
+    def may_have(self, method: str, traits: tuple[Trait, ...]) -> bool:
+        spellings = self._spellings.get(traits) or self.spellings(*traits)
+        return (
+            method in spellings or ("<class>" if method[0].isupper() else "<function>") in spellings
+        )
 
     def embedding_spellings(self) -> list[str]:
-        return _last_names(iter(self._embeds))
+        return sorted({name.rpartition(".")[2] for name in self._embeds})
 
 
 def patterns(name: str, in_project: bool = False) -> list[str]:
@@ -111,7 +121,3 @@ def patterns(name: str, in_project: bool = False) -> list[str]:
         keys.append(f"**.{last}")
     keys.append(f"{parent}.<class>" if last[:1].isupper() else f"{parent}.<function>")
     return keys
-
-
-def _last_names(names: Iterator[str]) -> list[str]:
-    return sorted({name.rpartition(".")[2] for name in names if not name.endswith(">")})

@@ -27,7 +27,10 @@ FACTS = Framework(
             "jax.device_put",
         ],
         "numpy.ndarray": ["jax.device_get"],
-        "float": [*under(TENSOR, "item ndim size"), *under("jax.numpy", "ndim size issubdtype")],
+        "float": [
+            *under(TENSOR, "item ndim size nbytes itemsize"),
+            *under("jax.numpy", "ndim size issubdtype"),
+        ],
         "list": [f"{TENSOR}.tolist"],
         "shape": [f"{TENSOR}.shape", "jax.numpy.shape", "jax.lax.broadcast_shapes"],
         "": [

@@ -66,6 +66,7 @@ FACTS = Framework(
         Trait.LISTS_PARTS: ["**.collect_params"],
     },
     hooks=[
+        Hook([], ["update"], "metric update", TENSOR, beside=["get", "get_name_value"]),
         Hook([_BLOCK], ["forward", "hybrid_forward"], "forward pass", TENSOR),
         Hook(["mxnet.**.EvalMetric"], ["update"], "metric update", TENSOR),
         Hook(["mxnet.**.Dataset"], ["__getitem__"], "sample"),

@@ -12,6 +12,7 @@ FACTS = Framework(
     roots=("paddle",),
     tensor=TENSOR,
     tensor_methods=["backward", "detach", "numpy", "unsqueeze"],
+    is_taped=True,
     loads_to_device=True,
     returns={
         TENSOR: [
@@ -23,7 +24,7 @@ FACTS = Framework(
         ],
         HOST_TENSOR: [f"{TENSOR}.cpu"],
         "numpy.ndarray": [f"{TENSOR}.numpy"],
-        "float": [*under(TENSOR, "item ndim size dim"), "paddle.is_tensor"],
+        "float": [*under(TENSOR, "item ndim size dim itemsize element_size"), "paddle.is_tensor"],
         "list": [f"{TENSOR}.tolist"],
         "shape": [f"{TENSOR}.shape"],
         "": [
@@ -41,7 +42,7 @@ FACTS = Framework(
         Trait.MODEL: [_LAYER],
         Trait.LOADER: [_LOADER],
         Trait.READS_DEVICE: under(TENSOR, "numpy item tolist cpu"),
-        Trait.WAITS_FOR_SHAPE: under("paddle", "nonzero masked_select"),
+        Trait.WAITS_FOR_SHAPE: under("paddle", "nonzero masked_select unique"),
         Trait.FLUSHES_DEVICE: under("paddle.**", "empty_cache synchronize"),
         Trait.LOADS_MODEL: [
             *under("paddle", "load jit.load"),

@@ -1,6 +1,36 @@
 """Python itself, and the libraries that surround every framework."""
 
-from unstall.frameworks.schema import Framework, Trait, under
+import re
+
+from unstall.frameworks.schema import Framework, Hook, Trait, names, under
+
+CHANGING_METHOD = re.compile(
+    r"(append|extend|insert|remove|discard|pop|popitem|clear|sort|reverse|update|setdefault|fill"
+    r"|put|resize|add|set|load|reset|fit|partial_fit|train|compile|close|register|apply|merge"
+    r"|prune|fuse|step|read|seek)(_\w+)?|(append|extend|pop)left"
+    r"|[a-z]\w*[a-z]_|__(i[a-z]+|setitem|delitem)__"
+)
+CHANGING_FUNCTION = re.compile(r"shuffle|heap\w+|insort\w*|setattr|copyto|next|[a-z]\w*[a-z]_")
+PURE_METHODS = names(
+    "format join strip lower upper replace split get keys values index count startswith endswith "
+    "to cuda cpu eval half float tolist as_posix"
+)
+PURE_FUNCTIONS = (
+    *under("builtins", "str int float bool len min max abs round list tuple dict sorted range"),
+    *under("builtins", "sum zip enumerate"),
+    *under("os.path", "join expanduser dirname abspath"),
+    *("pathlib.Path", "functools.partial", "torch.device", "torch.cuda.is_available", "math."),
+)
+UNREPEATABLE = re.compile(
+    r"rand|dropout|shuffle|multinomial|iterator|get_next|queue|producer|reader|\btime\b|\bprint$",
+    re.IGNORECASE,
+)
+DRAW_DATA = names("next __next__ next_batch get_batch get_next sample recv read readline")
+STATEFUL = DRAW_DATA | names("input get pop popleft get_nowait step run download suggest")
+"""Calls that give something new each time."""
+TYPE_TESTS = names("isinstance hasattr getattr callable is_tensor len get")
+NEED_A_NUMBER = names("float int bool range")
+PRINTERS = names("print format add_scalar")
 
 _POOL = "multiprocessing.Pool"
 _EXECUTOR = "concurrent.futures.ProcessPoolExecutor"
@@ -119,10 +149,22 @@ FACTS = Framework(
             f"{_EXECUTOR}.map",
             "concurrent.futures.ThreadPoolExecutor.map",
         ],
+        Trait.APPLIES: [*under("**", "progress_apply applymap"), "pandas.DataFrame.apply"],
+        Trait.RECORD: [
+            *under("**", "Namespace SimpleNamespace EasyDict AttrDict HParams ConfigDict Munch"),
+            "**.parse_args",
+        ],
+        Trait.TAKES_PATH: ["os.path.join", "pathlib.Path"],
+        Trait.STARTS_PROCESS: [
+            *under("**", "Process Popen Pool spawn"),
+            *under("subprocess", "run call check_call check_output"),
+            "os.system",
+        ],
         Trait.SUBMITS: [
             *_POOL_MAPS,
             *under(_POOL, "apply apply_async"),
             *under(_EXECUTOR, "map submit"),
         ],
     },
+    hooks=[Hook([], ["update"], "metric update", beside=["reset", "compute", "accumulate"])],
 )

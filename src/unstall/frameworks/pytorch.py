@@ -16,6 +16,11 @@ LOADER = "torch.utils.data.DataLoader"
 DATASET = "torch.utils.data.Dataset"
 _OPTIMIZER = "torch.optim.Optimizer"
 _WRITER = "torch.utils.tensorboard.SummaryWriter"
+_SIZED_BY_CONTENT = (
+    "nonzero argwhere repeat_interleave masked_select unique unique_consecutive bincount"
+)
+LIVE_SETTERS = ("_set_allocator_settings", "_accelerator_setAllocatorSettings")
+"""They apply a setting to devices in use; the variable beside them is for child processes."""
 _TYPED_CONSTRUCTORS = under("torch", "Tensor FloatTensor LongTensor IntTensor DoubleTensor")
 
 FACTS = Framework(
@@ -43,6 +48,7 @@ FACTS = Framework(
         "unsqueeze",
     ],
     starts_on_host=True,
+    is_taped=True,
     returns={
         TENSOR: [
             "torch.<function>",
@@ -64,6 +70,8 @@ FACTS = Framework(
             *under(TENSOR, "item dim ndim ndimension numel nelement element_size data_ptr"),
             *under(TENSOR, "is_cuda is_sparse is_contiguous is_floating_point requires_grad"),
             *under(TENSOR, "is_complex is_meta is_nested is_leaf equal allclose get_device"),
+            *under(TENSOR, "nbytes itemsize storage_offset is_cpu is_mps is_xpu is_quantized"),
+            *under(TENSOR, "is_pinned is_shared is_signed is_inference retains_grad"),
             *under("torch", "numel equal allclose is_tensor is_floating_point is_grad_enabled"),
             *under("torch", "is_complex is_autocast_enabled"),
         ],
@@ -105,11 +113,16 @@ FACTS = Framework(
             "safetensors.torch.load_file",
         ],
         Trait.COMPILES: under("torch", "compile jit.script jit.trace"),
-        Trait.READS_DEVICE: under(TENSOR, "item cpu numpy tolist"),
-        Trait.WAITS_FOR_SHAPE: [
-            *under(TENSOR, "nonzero repeat_interleave masked_select"),
-            *under("torch", "nonzero repeat_interleave masked_select"),
+        Trait.READS_DEVICE: [
+            *under(TENSOR, "item cpu numpy tolist equal allclose"),
+            *under("torch", "equal allclose"),
         ],
+        Trait.WAITS_FOR_SHAPE: [
+            *under(TENSOR, _SIZED_BY_CONTENT),
+            *under("torch", _SIZED_BY_CONTENT),
+            *("torch.where", "torch.nn.functional.one_hot"),
+        ],
+        Trait.MOVES: under("**", "to cuda eval half"),
         Trait.FLUSHES_DEVICE: [
             f"torch.{device}.{name}"
             for device in ("accelerator", "cuda", "mps", "xpu")
@@ -156,10 +169,10 @@ FACTS = Framework(
         ],
     },
     hooks=[
-        Hook([MODULE], ["forward"], "forward pass", TENSOR),
+        Hook([MODULE], ["forward"], "forward pass", TENSOR, beside=["__init__"]),
         Hook(["torch.autograd.Function"], ["forward", "backward"], "step", TENSOR),
         Hook([_OPTIMIZER], ["step"]),
-        Hook([DATASET], ["__getitem__"], "sample"),
+        Hook([DATASET], ["__getitem__"], "sample", beside=["__len__"]),
     ],
     device_variables=["CUDA_VISIBLE_DEVICES", "PYTORCH_ALLOC_CONF", "PYTORCH_CUDA_ALLOC_CONF"],
     callbacks={"collate_fn": "batch"},

@@ -82,7 +82,22 @@ class Trait(IntEnum):
     WRAPS = auto()  # gives back its first argument, as far as the analysis cares
     ITERATES_ARGUMENT = auto()  # yields the elements of its first argument
     MAPS = auto()  # calls its first argument once for each element of its second
+    APPLIES = auto()  # calls its first argument once for each element of its receiver
     SUBMITS = auto()  # sends its arguments to another process
+    STARTS_PROCESS = auto()
+    MOVES = auto()  # gives back the same model, on another device or in another mode
+    RECORD = auto()  # makes an object whose attributes are its keywords, or are set later
+    TAKES_PATH = auto()
+
+
+WORK_TRAITS = frozenset(
+    {
+        *(Trait.RUNS_MODEL, Trait.RUNS_SESSION, Trait.TRAINS, Trait.OPTIMISES),
+        *(Trait.BACKPROPAGATES, Trait.ENABLES_GRAD, Trait.FORCES_EAGER_MODE, Trait.RESETS_GRAPH),
+        *(Trait.READS_FILE, Trait.DECODES, Trait.LOADS_MODEL, Trait.SAVES, Trait.SLEEPS),
+    }
+)
+"""Those that a function's summary records of all the calls that it reaches."""
 
 
 class Hook(NamedTuple):
@@ -94,6 +109,8 @@ class Hook(NamedTuple):
     """What one call stands for: a step, a forward pass, a sample, an epoch..."""
     receives: str = ""
     """The tensor type of its untyped arguments, if they are on the device."""
+    beside: Sequence[str] = ()
+    """A class with one of these methods too is likely to be used so, whatever its bases."""
 
 
 class Embeds(NamedTuple):
@@ -137,6 +154,8 @@ class Framework(NamedTuple):
     """Methods that only its tensors have, so that calling one shows what the receiver is."""
     starts_on_host: bool = False
     """A new tensor is on the host unless a device is named."""
+    is_taped: bool = False
+    """Its tensors record how they were computed, unless that is turned off."""
     loads_to_device: bool = False
     """Its loaders give batches that are already on the device."""
     returns: Mapping[str, Sequence[str]] = {}
@@ -155,6 +174,10 @@ DEVICE_TENSOR = "<device tensor>"
 RECEIVER = "<receiver>"
 
 
-def under(prefix: str, names: str) -> list[str]:
+def names(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+def under(prefix: str, members: str) -> list[str]:
     """`under("torch", "cat stack")` is `["torch.cat", "torch.stack"]`."""
-    return [f"{prefix}.{name}" for name in names.split()]
+    return [f"{prefix}.{name}" for name in members.split()]

@@ -4,8 +4,8 @@ from unstall.frameworks.schema import RECEIVER, Embeds, Framework, Hook, Trait, 
 
 TENSOR = "tensorflow.Tensor"
 DATASET = "tensorflow.data.Dataset"
-_SESSION = "tensorflow.Session"
-_SAVER = "tensorflow.train.Saver"
+SESSION = "tensorflow.Session"
+SAVER = "tensorflow.train.Saver"
 _WRITER = "tensorflow.summary.FileWriter"
 _SESSION_MAKERS = [
     *under("tensorflow", "Session InteractiveSession"),
@@ -32,6 +32,18 @@ _NOT_OPS = under(
     "disable_v2_behavior make_ndarray make_tensor_proto as_dtype get_logger init_scope "
     "constant_initializer get_static_value all_variables local_variables",
 )
+TAKE_SESSIONS = {
+    "run": f"{SESSION}.run",
+    "eval": f"{TENSOR}.eval",
+    "save": f"{SAVER}.save",
+    "restore": f"{SAVER}.restore",
+}
+"""What a method is, if it is given a session or a feed."""
+MEMORY_OPTIONS = {"allow_growth", "per_process_gpu_memory_fraction", "visible_device_list"}
+GRAPH_ONLY = ("constant_initializer", "initializers.constant", "get_variable")
+KEEP_ELEMENTS = ("shuffle", "repeat", "prefetch", "take", "skip", "shard", "with_options")
+"""The stages of a pipeline that pass its elements on unchanged."""
+OPEN_MEDIA = ("read_file", "decode_jpeg", "decode_png", "decode_image", "decode_wav")
 _GRAPH = "a TensorFlow graph"
 
 FACTS = Framework(
@@ -50,8 +62,8 @@ FACTS = Framework(
         "shape": under(TENSOR, "shape get_shape"),
         "": [*_NOT_OPS, "tensorflow.function"],
         f"list[{TENSOR}]": _VARIABLE_LISTS,
-        _SESSION: [*_SESSION_MAKERS, "tensorflow.get_default_session", "keras.backend.get_session"],
-        _SAVER: ["tensorflow.train.import_meta_graph"],
+        SESSION: [*_SESSION_MAKERS, "tensorflow.get_default_session", "keras.backend.get_session"],
+        SAVER: ["tensorflow.train.import_meta_graph"],
         _WRITER: ["tensorflow.summary.create_file_writer", "tensorflow.train.SummaryWriter"],
         "tensorflow.train.Optimizer": under(
             "tensorflow.train",
@@ -65,13 +77,13 @@ FACTS = Framework(
         "tensorflow.data.Iterator": under(
             DATASET, "make_one_shot_iterator make_initializable_iterator"
         ),
-        RECEIVER: [f"{_SESSION}.as_default"],
+        RECEIVER: [f"{SESSION}.as_default"],
     },
     traits={
-        Trait.SESSION: [_SESSION],
+        Trait.SESSION: [SESSION],
         Trait.LOADER: [DATASET],
         Trait.OPENS_SESSION: _SESSION_MAKERS,
-        Trait.RUNS_SESSION: [f"{_SESSION}.run", *under(TENSOR, "eval run")],
+        Trait.RUNS_SESSION: [f"{SESSION}.run", *under(TENSOR, "eval run")],
         Trait.ADDS_GRAPH_OP: [
             *_OP_MODULES,
             *under("tensorflow.summary", "scalar histogram image merge merge_all"),
@@ -82,7 +94,7 @@ FACTS = Framework(
             *under(TENSOR, "assign assign_add assign_sub"),
             *under("tensorflow", "assign assign_add assign_sub"),
             *_INITIALISERS,
-            _SAVER,
+            SAVER,
             "tensorflow.train.import_meta_graph",
             "tensorflow.train.Optimizer.minimize",
         ],
@@ -93,10 +105,12 @@ FACTS = Framework(
         Trait.FORCES_GRAPH_MODE: [
             *_SESSION_MAKERS,
             *under("tensorflow", "placeholder disable_eager_execution disable_v2_behavior"),
+            *under(DATASET, "make_one_shot_iterator make_initializable_iterator"),
+            "tensorflow.estimator.Estimator",
         ],
         Trait.FORCES_EAGER_MODE: under("tensorflow", "enable_eager_execution GradientTape"),
         Trait.LOADS_MODEL: [
-            f"{_SAVER}.restore",
+            f"{SAVER}.restore",
             "tensorflow.train.Checkpoint.restore",
             *under("tensorflow.saved_model", "load loader.load"),
             "tensorflow.lite.Interpreter",
@@ -106,7 +120,7 @@ FACTS = Framework(
         Trait.COMPILES: ["tensorflow.function"],
         Trait.READS_DEVICE: [f"{TENSOR}.numpy"],
         Trait.SAVES: [
-            f"{_SAVER}.save",
+            f"{SAVER}.save",
             *under("tensorflow.train.Checkpoint", "save write"),
             "tensorflow.train.CheckpointManager.save",
             "tensorflow.saved_model.save",

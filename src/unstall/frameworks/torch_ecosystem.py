@@ -76,7 +76,7 @@ FACTS = Framework(
         Trait.WRAPS: ["accelerate.Accelerator.unwrap_model"],
     },
     hooks=[
-        Hook([_LIGHTNING], _STEPS, "step", TENSOR),
+        Hook([_LIGHTNING], _STEPS, "step", TENSOR, beside=_STEPS),
         Hook([_LIGHTNING, "lightning.**.Callback"], _BATCH_EVENTS, "step", TENSOR),
         Hook([_LIGHTNING, "lightning.**.Callback"], _EPOCH_EVENTS, "epoch"),
         Hook(["torchmetrics.**.Metric"], ["update"], "metric update", TENSOR),

@@ -14,6 +14,7 @@ from pathlib import Path
 
 from unstall.finding import Finding
 from unstall.rewrite.document import Document
+from unstall.rewrite.known import Known
 from unstall.rewrite.memory import remembered
 from unstall.rewrite.offer import Declined
 from unstall.source.read import parse
@@ -27,7 +28,8 @@ Placed = ast.expr | ast.stmt | ast.keyword | ast.arg
 
 
 class Script:
-    def __init__(self, document: Document) -> None:
+    def __init__(self, document: Document, known: Known) -> None:
+        self.known = known
         self.document = document
         self.source = document.source
         self.text = self.source.text

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
-from typing import NamedTuple, Protocol
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, Protocol, TypeVar
 
-from unstall.analysis.heat import Level, Route
-from unstall.analysis.hub import Analysis
-from unstall.analysis.invariance import Invariance
-from unstall.analysis.ir import Op
-from unstall.analysis.lattice import Value
+from unstall.analysis.heat.invariance import Invariance
+from unstall.analysis.heat.route import Level, Route
+from unstall.analysis.link.directives import Suppression, suppression_of
+from unstall.analysis.link.program import Function, Module, Op
+from unstall.analysis.lower.ir import Is
+from unstall.analysis.whole import Analysis
 from unstall.causes import Cause
 from unstall.finding import Impact
 from unstall.frameworks.schema import Trait
+
+_Answer = TypeVar("_Answer")
 
 
 class Origin(NamedTuple):
@@ -22,11 +25,29 @@ class Origin(NamedTuple):
     note: str
 
 
+class Rating(NamedTuple):
+    impact: Impact
+    reason: str
+
+
+def low(reason: str) -> Rating:
+    return Rating("low", reason)
+
+
+def medium(reason: str) -> Rating:
+    return Rating("medium", reason)
+
+
+def high(reason: str, *, is_proved: bool) -> Rating:
+    """Only evidence rates high: what rests on a guess, or on a name, is medium."""
+    return Rating("high", reason) if is_proved else medium(f"{reason}, though that is not proved")
+
+
 class Hit(NamedTuple):
     """A finding, before it has a place in a file."""
 
     op: Op
-    impact: Impact
+    rating: Rating
     message: str
     help: str
     routes: Sequence[Route] = ()
@@ -40,48 +61,100 @@ class Hit(NamedTuple):
     """Where it is not the rule's usual one."""
 
 
+Verdict = Hit | str | None
+"""A finding, the reason for keeping quiet, or None where the rule has nothing to do with it."""
+
+NOT_REPEATED = "nothing repeats it often enough"
+
+
 class Code:
-    """The program, as one rule sees it."""
+    """The program, as one rule sees it. Searches start in its own files, and lead anywhere."""
 
-    def __init__(self, analysis: Analysis, rule: str) -> None:
-        self.analysis = analysis
-        self.rule = rule
-        self.program = analysis.program
-        self.calls = analysis.calls
-        self.flow = analysis.flow
-        self.loops = analysis.loops
-        self.works = analysis.works
+    def __init__(self, analysis: Analysis, rule: str, own: Sequence[Module]) -> None:
+        self.rule, self.own = rule, own
+        self.suppressions: set[Suppression] = set()
+        links = self.links = analysis.links
+        self.facts, self.program, self.classes = links.facts, links.program, links.classes
+        values = self.values = analysis.values
+        self.value, self.is_a, self.callers = values.of, values.is_a, values.callers
+        self.calls, self.has, self.flow = values.calls, values.calls.has, values.flow
+        self.sizes, self.changes = analysis.sizes, analysis.changes
+        self.gradients, self.waits = analysis.gradients, analysis.waits
+        self.guards, self.ranges, self.loops = analysis.guards, analysis.ranges, analysis.loops
+        self.heat, self.fates = analysis.routes, analysis.fates
+        self._remembered: dict[Hashable, Any] = {}
 
-    def value(self, op: Op) -> Value:
-        return self.analysis.values.of(op)
+    def once(self, question: Callable[..., _Answer], *about: Hashable) -> _Answer:
+        """`question(self, *about)`, for what many candidates in one place would each work out."""
+        key = (question, about)
+        if key not in self._remembered:
+            self._remembered[key] = question(self, *about)
+        return self._remembered[key]  # type: ignore[no-any-return]
 
-    def has(self, op: Op, trait: Trait) -> bool:
-        return trait in self.calls.traits(op)
+    def _mentions(self, names: Iterable[str]) -> Iterator[tuple[str, Function]]:
+        spellings = self.links.spellings(frozenset(names))
+        for module in self.own:
+            for name in sorted(module.lowered.mentions.keys() & spellings):
+                for function in module.mentioning(name):
+                    yield name, function
 
-    def routes(self, op: Op, at_least: Level = Level.UNKNOWN) -> list[Route]:
-        """How the operation is repeated, hottest first, less the routes that comments silence."""
-        silences = self.analysis.directives.silences
+    def mentioning(self, *names: str, beside: Iterable[str] = ()) -> list[Function]:
+        """The functions that use any of these names or marks, and one of `beside` if given."""
+        found, others = dict.fromkeys(it for _, it in self._mentions(names)), tuple(beside)
+        return [it for it in found if not others or it.mentions(*others)]
+
+    def functions_named(self, *names: str) -> list[Function]:
         return [
-            route
-            for route in self.analysis.heat.routes(op)
-            if route.level >= at_least
-            and not any(silences(site.op, self.rule) for site in route.sites)
+            module.function(number)
+            for module in self.own
+            for number, head in enumerate(module.lowered.functions)
+            if head.name in names
         ]
 
+    def spelled(self, *spellings: str) -> Iterator[Op]:
+        """The calls whose callee's last name is one of these, or an alias of one."""
+        for name, function in self._mentions(spellings):
+            yield from function.calls_by_spelling.get(name, ())
+
+    def having(self, *traits: Trait) -> Iterator[Op]:
+        for call in self.spelled(*self.facts.spellings(*traits)):
+            found = self.calls.traits(call)
+            if not found.isdisjoint(traits) and Trait.CHEAP not in found:
+                yield call
+
+    def compilations(self) -> Iterator[Op]:
+        """The calls that compile a function, and the definitions that a decorator compiles."""
+        for call in self.having(Trait.COMPILES):
+            if all(user.kind != Is.CLOSURE for user in call.users):
+                yield call
+        for function in self.mentioning(*self.facts.spellings(Trait.COMPILES)):
+            definitions = (op for op in function.of_kind(Is.CLOSURE) if op.args)
+            yield from (op for op in definitions if self.value(op).compiled_by)
+
+    def routes(self, op: Op, at_least: Level = Level.UNKNOWN) -> list[Route]:
+        """How the operation is repeated, surest first, less the routes that comments silence."""
+        routes = (route for route in self.heat.to(op) if route.level >= at_least)
+        return [route for route in routes if not any(map(self.is_silenced, route.commented))]
+
+    def is_silenced(self, op: Op) -> bool:
+        if suppression := suppression_of(op, self.rule):
+            self.suppressions.add(suppression)
+        return bool(suppression)
+
     def invariance(self, route: Route, op: Op) -> Invariance:
-        return Invariance(self.analysis, route, op)
+        return Invariance(self.values, route, op)
 
     def round_does(self, route: Route, *traits: Trait) -> bool:
         """Whether one repetition of the route reaches a call with any of these traits."""
-        return not self.works.of_round(route).traits.isdisjoint(traits)
+        return not self.heat.work_of(route).traits.isdisjoint(traits)
 
 
 class Rule(Protocol):
-    """A rule's module."""
+    """A rule's `check` module."""
 
     def candidates(self, code: Code) -> Iterable[Op]: ...
 
-    def judge(self, code: Code, op: Op) -> Hit | None: ...
+    def judge(self, code: Code, op: Op) -> Verdict: ...
 
 
 def every(route: Route) -> str:
@@ -89,3 +162,7 @@ def every(route: Route) -> str:
     if route.is_throttled:
         return "again on each interval"
     return f"on every {route.unit}" if route.level == Level.UNKNOWN else f"for every {route.unit}"
+
+
+def named(op: Op, otherwise: str) -> str:
+    return f"`{op.spelling}`" if op.spelling else otherwise

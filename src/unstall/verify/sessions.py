@@ -40,7 +40,8 @@ class Session:
     def try_fixes(
         self, paths: Sequence[str], settings: SettingsResolver, *, with_suspects: bool
     ) -> tuple[Report, Change]:
-        found = checking.analyse(checking.plan(paths, settings), cache=False)
+        checker = checking.Checker(checking.plan(paths, settings), cache=False)
+        found = checker.report()
         shown = dict.fromkeys(checking.hide_minor(found, settings).findings)
         hidden = [it for it in found.findings if it not in shown]
         # With `--min-impact high`, the user has asked for fewer fixes, and not for other ones.
@@ -50,7 +51,7 @@ class Session:
             if with_suspects
             and settings.for_path(checking.absolute(it.path)).min_impact == "medium"
         ]
-        planned = plan_fixes([*shown, *suspects])
+        planned = plan_fixes([*shown, *suspects], checker.known)
         fixes = [it for it in planned if replace(it.finding, fix=None) in shown]
         candidates = candidates_for(fixes, planned[len(fixes) :])
         report, kept = Report("verify"), NOTHING

@@ -1,14 +1,15 @@
-"""Whether code may change an object, and whether an expression gives the same value again."""
+"""Whether code may change what a dotted name holds. What each call does comes from the analysis."""
 
 from __future__ import annotations
 
 import ast
-import re
 from collections.abc import Collection, Iterator
 
+from unstall.analysis.effects.changes import Effects
+from unstall.rewrite.memory import remembered
 from unstall.rewrite.offer import require
 from unstall.rewrite.script import Function, Loop, Script
-from unstall.rewrite.syntax.imports import package_of, qualified
+from unstall.rewrite.syntax.imports import package_of
 from unstall.rewrite.syntax.names import (
     assigned,
     bindings,
@@ -19,45 +20,14 @@ from unstall.rewrite.syntax.names import (
     last_word,
     mentions,
     own_nodes,
-    parameter_for,
     root_name,
 )
 
-_CHANGING_METHOD = re.compile(
-    r"(append|extend|insert|remove|discard|pop|popitem|clear|sort|reverse|update|setdefault|fill"
-    r"|put|resize|add|set|load|reset|fit|partial_fit|train|compile|close|register|apply|merge"
-    r"|prune|fuse|step|read|seek)(_\w+)?|[a-z]\w*[a-z]_"
-)
-_CHANGING_FUNCTION = re.compile(r"shuffle|heap\w+|insort\w*|setattr|copyto|next|[a-z]\w*[a-z]_")
-_PURE_BUILTINS = frozenset(
-    {"str", "int", "float", "bool", "len", "min", "max", "abs", "round", "list", "tuple", "dict"}
-    | {"sorted", "range", "sum", "zip", "enumerate"}
-)
-_PURE_METHODS = frozenset(
-    {"format", "join", "strip", "lower", "upper", "replace", "split", "get", "keys", "values"}
-    | {"to", "cuda", "cpu", "eval", "half", "float", "tolist", "as_posix"}
-)
-_PURE_FUNCTIONS = (
-    "os.path.join",
-    "os.path.expanduser",
-    "os.path.dirname",
-    "pathlib.Path",
-    "os.path.abspath",
-    "functools.partial",
-    "torch.device",
-    "torch.cuda.is_available",
-    "math.",
-)
-_UNREPEATABLE = re.compile(
-    r"rand|dropout|shuffle|multinomial|iterator|get_next|queue|producer|reader|\btime\b|^print$",
-    re.IGNORECASE,
-)
-_DEEPEST_CALL = 3
 
-
-def changes(script: Script, within: ast.AST, place: str, depth: int = 0) -> Iterator[ast.AST]:
-    """The nodes that may change the object at a place: also through aliases and local helpers."""
-    for mention in mentions(within, place):
+def changes(script: Script, within: ast.AST, place: str) -> Iterator[ast.AST]:
+    """The nodes that may change the object at a place, under any of its names."""
+    places = [place]
+    for mention in (it for name in places for it in mentions(within, name)):
         part = _outermost_part(script, mention)
         user = script.parent(part)
         user = script.parent(user) if isinstance(user, ast.keyword) else user
@@ -67,12 +37,10 @@ def changes(script: Script, within: ast.AST, place: str, depth: int = 0) -> Iter
             if part is not mention:
                 yield part
         elif isinstance(user, ast.Call):
-            if _call_changes(script, user, part, depth) and not (part is mention is user.func):
+            if not (part is mention is user.func) and script.known.may_change(user, part):
                 yield user
-        elif depth < _DEEPEST_CALL:
-            for alias in _aliases(user, part):
-                if alias != place:
-                    yield from changes(script, within, alias, depth + 1)
+        else:
+            places += [alias for alias in _aliases(user, part) if alias not in places]
 
 
 def is_changed(script: Script, within: ast.AST, place: str) -> bool:
@@ -96,18 +64,6 @@ def _aliases(user: ast.AST, part: ast.expr) -> list[str]:
         return [dotted(user.target)] if dotted(user.target) else []
     parts = assigned(user)
     return [dotted(parts[0])] if parts and parts[1] is part and dotted(parts[0]) else []
-
-
-def _call_changes(script: Script, call: ast.Call, part: ast.expr, depth: int) -> bool:
-    if call.func is part:
-        return isinstance(part, ast.Attribute) and bool(_CHANGING_METHOD.fullmatch(part.attr))
-    if call.args[:1] == [part] and _CHANGING_FUNCTION.fullmatch(last_word(call.func)):
-        return not isinstance(call.func, ast.Attribute) or bool(qualified(script, call.func))
-    if any(it.arg == "out" and it.value is part for it in call.keywords):
-        return True
-    function = definition_of(script, call.func) if depth < _DEEPEST_CALL else None
-    name = parameter_for(function, call, part) if function else ""
-    return bool(function and name and any(changes(script, function, name, depth + 1)))
 
 
 def places_read(node: ast.AST) -> set[str]:
@@ -140,21 +96,15 @@ def is_steady(script: Script, place: str, within: ast.AST) -> bool:
         return False
     if package_of(script, ast.Name(words[0])):
         return True
-    for code in with_helpers(script, within):
-        is_rebinder = any(
-            isinstance(it, ast.Global | ast.Nonlocal) and words[0] in it.names
-            for it in ast.walk(code)
-        )
-        if code is not within and words[0] != "self" and bindings(code, words[0]):
-            if is_rebinder:
-                return False
-            continue
-        stores = (it for owner in owners[1:] for it in mentions(code, owner))
-        if any(not isinstance(it.ctx, ast.Load) for it in stores):
-            return False
-        if is_changed(script, code, place):
-            return False
-    return True
+    stores = (it for owner in owners[1:] for it in mentions(within, owner))
+    if any(not isinstance(it.ctx, ast.Load) for it in stores) or is_changed(script, within, place):
+        return False
+    return _of_calls(script, within).names.isdisjoint(words[len(words) > 1 :])
+
+
+@remembered
+def _of_calls(script: Script, within: ast.AST) -> Effects:
+    return script.known.effects(list(calls_in(within)))
 
 
 def require_steady(script: Script, node: ast.AST, within: ast.AST) -> None:
@@ -164,12 +114,7 @@ def require_steady(script: Script, node: ast.AST, within: ast.AST) -> None:
 
 def is_repeatable(script: Script, node: ast.AST) -> bool:
     """Whether the code draws no random number, reads no stream or clock, and prints nothing."""
-    return not any(
-        _UNREPEATABLE.search(name) and not name.startswith("jax.")
-        for code in with_helpers(script, node)
-        for call in calls_in(code)
-        if (name := qualified(script, call.func) or last_word(call.func))
-    )
+    return _of_calls(script, node).is_repeatable
 
 
 def is_pure(
@@ -180,13 +125,8 @@ def is_pure(
         if isinstance(part, ast.NamedExpr | ast.Await | ast.Yield | ast.YieldFrom):
             return False
         if isinstance(part, ast.Call) and part is not but:
-            name = qualified(script, part.func)
-            is_method = isinstance(part.func, ast.Attribute)
-            if name:
-                is_known = name.startswith(_PURE_FUNCTIONS) or name.partition(".")[0] in packages
-            else:
-                is_known = last_word(part.func) in (_PURE_METHODS if is_method else _PURE_BUILTINS)
-            if not is_known:
+            is_trusted = script.known.name(part).partition(".")[0] in packages
+            if not (is_trusted or script.known.only_computes(part)):
                 return False
     return True
 

@@ -11,14 +11,7 @@ from unstall.rewrite.offer import Declined, require
 from unstall.rewrite.script import Comprehension, Loop, Script
 from unstall.rewrite.syntax import layout
 from unstall.rewrite.syntax.effects import is_changed, is_pure, is_steady, places_read
-from unstall.rewrite.syntax.names import (
-    assigned,
-    bindings,
-    dotted,
-    fresh_name,
-    loads,
-    names_set_by,
-)
+from unstall.rewrite.syntax.names import assigned, bindings, dotted, fresh_name, loads, names_set_by
 
 
 def repeating_loop(script: Script, finding: Finding, node: ast.AST) -> Loop:

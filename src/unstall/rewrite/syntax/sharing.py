@@ -11,13 +11,7 @@ from unstall.rewrite.script import Comprehension, Loop, Scope, Script
 from unstall.rewrite.syntax.effects import is_changed
 from unstall.rewrite.syntax.imports import qualified
 from unstall.rewrite.syntax.loops import reached_from, words_called_from
-from unstall.rewrite.syntax.names import (
-    assigned,
-    dotted,
-    keyword_value,
-    last_word,
-    nodes_in,
-)
+from unstall.rewrite.syntax.names import assigned, dotted, keyword_value, last_word, nodes_in
 
 _IN_PLACE = re.compile(r"[a-z]\w*_|__i[a-z]+__")
 _VIEWS = re.compile(

@@ -2,12 +2,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from unstall.analysis.heat import Level, Route
-from unstall.analysis.invariance import captured
-from unstall.analysis.ir import Is, Op
-from unstall.finding import Impact
+from unstall.analysis.effects.keeping import is_kept
+from unstall.analysis.heat.invariance import captured
+from unstall.analysis.heat.route import Level, Route
+from unstall.analysis.link.program import Op
+from unstall.analysis.lower.ir import Is
 from unstall.frameworks.schema import Trait
-from unstall.rules.context import Code, Hit, every
+from unstall.rules.context import Code, Hit, Rating, Verdict, every, high, low, medium
 
 _CACHES_BY_FUNCTION = ("jax", "flax", "equinox")
 _CACHES_BY_CODE = "torch.compile"
@@ -15,22 +16,24 @@ _RUNS_OF_A_MODEL = ("experiment", "fold", "seed", "trial")
 
 
 def candidates(code: Code) -> Iterable[Op]:
-    return [*code.calls.compilations(), *code.calls.having(Trait.TRACES_CALLBACK)]
+    return [*code.compilations(), *code.having(Trait.TRACES_CALLBACK)]
 
 
-def judge(code: Code, op: Op) -> Hit | None:
+def judge(code: Code, op: Op) -> Verdict:
     compiler = code.value(op).compiled_by if op.kind == Is.CLOSURE else op
-    if compiler is None or code.analysis.fates.is_kept(op):
+    if compiler is None:
         return None
-    name = code.analysis.values.decorator_name(compiler)
+    name = code.calls.decorator_name(compiler)
     routes = [route for route in code.routes(op) if _compiles_again(code, op, name, route)]
     if not routes:
-        return None
+        return "nothing makes it compile a new function again and again"
+    if is_kept(code.values, op):
+        return "each compiled function is kept"
     route, short = routes[0], name.rpartition(".")[2]
     is_changing = _captures_what_varies(code, op, route)
     return Hit(
         op,
-        _impact(code, op, name, route, is_changing),
+        _rating(code, op, name, route, is_changing),
         f"`{short}` compiles a new function {every(route)}",
         "define and compile the function once, outside the loop"
         + (", and pass it what changes as arguments" if is_changing else ""),
@@ -39,21 +42,27 @@ def judge(code: Code, op: Op) -> Hit | None:
     )
 
 
-def _impact(code: Code, op: Op, name: str, route: Route, is_changing: bool) -> Impact:
-    if route.level == Level.UNKNOWN or name == _CACHES_BY_CODE:
-        return "low"
+def _rating(code: Code, op: Op, name: str, route: Route, is_changing: bool) -> Rating:
+    if route.level == Level.UNKNOWN:
+        return low("nothing shows that it is called often")
+    if name == _CACHES_BY_CODE:
+        return low("`torch.compile` reuses its work for the same code")
     if code.has(op, Trait.TRACES_CALLBACK):
-        # Unless a loop of steps is close by, some caller probably compiles the whole.
-        is_close = route.level == Level.STEP and route.loop and route.is_close
-        return "medium" if is_close else "low"
+        if route.level == Level.STEP and route.loop and route.is_close:
+            return medium("a loop of steps close by traces it again")
+        return low("some caller probably compiles the whole")
     if route.level == Level.STEP:
-        return "high"
+        return high("every step compiles", is_proved=route.is_proved)
     if op.method == "hybridize":
-        return "low"  # it only records a graph, and trainers switch it around evaluation
+        return low("it only records a graph, and trainers switch it around evaluation")
     is_per_model = is_changing and route.unit != "epoch" and not route.is_throttled
-    is_per_model |= route.unit in _RUNS_OF_A_MODEL
-    is_per_setting = route.loop is not None and code.loops.is_sweep(route.loop)
-    return "low" if is_per_model or is_per_setting else "medium"
+    if (
+        is_per_model
+        or route.unit in _RUNS_OF_A_MODEL
+        or (route.loop and code.loops.is_sweep(route.loop))
+    ):
+        return low("it compiles once for each model or setting")
+    return medium("it compiles again, but not on every step")
 
 
 def _compiles_again(code: Code, op: Op, name: str, route: Route) -> bool:
@@ -63,7 +72,7 @@ def _compiles_again(code: Code, op: Op, name: str, route: Route) -> bool:
         return False  # a Flax module runs inside its caller's jit
     if name.startswith(_CACHES_BY_FUNCTION) and any(site.handed_by for site in route.sites):
         return False  # JAX code hands functions to helpers that trace them
-    if route.loop and code.analysis.heat.is_traced(route.loop.function):
+    if route.loop and code.heat.is_traced(route.loop.function):
         return False
     if route.level == Level.UNKNOWN and not _is_called_here(code, op):
         return False
@@ -99,5 +108,5 @@ def _fresh_functions(code: Code, op: Op, route: Route) -> list[Op]:
 def _captures_what_varies(code: Code, op: Op, route: Route) -> bool:
     varies = code.invariance(route, op).varies
     if op.kind == Is.CLOSURE:
-        return any(map(varies, captured(code.analysis, op)))
+        return any(map(varies, captured(code.links.imports, op)))
     return any(map(varies, _fresh_functions(code, op, route)))

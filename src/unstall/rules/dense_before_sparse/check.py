@@ -2,25 +2,28 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from unstall.analysis.flow import closure, place
-from unstall.analysis.ir import Is, Op
-from unstall.analysis.lattice import Kind
+from unstall.analysis.graphs import closure
+from unstall.analysis.link.expressions import place
+from unstall.analysis.link.program import Op
+from unstall.analysis.lower.ir import Is
+from unstall.analysis.values.lattice import Kind
+from unstall.analysis.values.sizes import Extent
+from unstall.frameworks import arrays
 from unstall.frameworks.schema import Trait
-from unstall.rules.context import Code, Hit, Origin
+from unstall.rules.context import Code, Hit, Origin, Verdict, high, low, medium
 
-_KEEP_ZEROS = {"astype", "float", "double", "to", "copy", "t", "transpose", "cuda", "contiguous"}
 _SMALL_SIDE = 500
 
 
 def candidates(code: Code) -> Iterable[Op]:
-    return code.calls.having(Trait.MAKES_SPARSE)
+    return code.having(Trait.MAKES_SPARSE)
 
 
-def judge(code: Code, op: Op) -> Hit | None:
+def judge(code: Code, op: Op) -> Verdict:
     is_method = op.receiver is not None and code.value(op.receiver).kind == Kind.TENSOR
     dense = op.receiver if is_method else op.argument(0)
     if dense is None or dense.kind == Is.TUPLE or code.value(dense).kind == Kind.OBJECT:
-        return None
+        return "it is not given a dense matrix"
     steps = list(closure([dense], lambda part: _made_from(code, part)))
     copy = next((part for part in steps if part.kind == Is.BINARY and _made_from(code, part)), None)
     made = next((part for part in steps if _is_large_dense(code, part)), None)
@@ -28,17 +31,17 @@ def judge(code: Code, op: Op) -> Hit | None:
     if made and not _is_needed_dense(code, made):
         return Hit(
             op,
-            "high",
+            high("it is mostly zeros", is_proved=code.sizes.proved(made) >= Extent.LARGE),
             "a dense matrix is built only to be made sparse, so memory grows with its side squared",
             "build the sparse matrix from indices and values"
             + (", and scale it afterwards" if copy else ""),
             origins=[Origin(made, "made dense here"), *origins],
         )
     if copy is None or copy.function is not op.function or len(copy.users) > 1:
-        return None
+        return "the dense matrix is not seen to be large, or is needed as it is"
     return Hit(
         op,
-        "medium" if made else "low",
+        medium("the matrix is large") if made else low("the matrix may be small"),
         "a dense matrix is copied by scaling it, only to be made sparse",
         "make it sparse first, then scale it",
         origins=origins,
@@ -54,14 +57,10 @@ def _made_from(code: Code, op: Op) -> list[Op]:
         if op.name in ("/", "*"):
             is_left_factor = op.name == "*" and code.value(left).kind == Kind.SCALAR
             factor, matrix = (left, right) if is_left_factor else (right, left)
-            is_number = code.value(factor).kind == Kind.SCALAR or factor.method in (
-                "max",
-                "sum",
-                "mean",
-            )
+            is_number = code.value(factor).kind == Kind.SCALAR or factor.method in arrays.REDUCTIONS
             return [matrix] if is_number else []
         return []
-    if op.method in _KEEP_ZEROS and op.receiver:
+    if op.method in arrays.KEEP_ZEROS and op.receiver:
         return [op.receiver]
     if code.has(op, Trait.CONVERTS):
         return op.positional[:1]
@@ -88,10 +87,7 @@ def _are_alike(rows: Op, columns: Op) -> bool:
 
 
 def _is_small(code: Code, side: Op) -> bool:
-    origins = code.flow.origins(side)
-    return all(
-        o.kind == Is.CONST and isinstance(o.name, int) and o.name < _SMALL_SIDE for o in origins
-    )
+    return (number := code.sizes.number(side)) is not None and number < _SMALL_SIDE
 
 
 def _is_needed_dense(code: Code, made: Op) -> bool:
@@ -104,6 +100,6 @@ def _is_needed_dense(code: Code, made: Op) -> bool:
                 "linalg" in code.calls.name(user) or user.arg(0).spelling in ("dot", "matmul", "mm")
             )
         )
-        for alias in code.flow.aliases(made)
+        for alias in code.links.aliases.of(made)
         for user in alias.users
     )

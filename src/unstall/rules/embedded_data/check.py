@@ -2,40 +2,34 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from unstall.analysis.flow import closure
-from unstall.analysis.heat import Level
-from unstall.analysis.ir import Is, Op
-from unstall.analysis.lattice import Kind
-from unstall.analysis.program import Function
-from unstall.analysis.words import words
+from unstall.analysis.heat.invariance import within_closure
+from unstall.analysis.heat.route import Level
+from unstall.analysis.link.program import Function, Op
+from unstall.analysis.lower.ir import Is
+from unstall.analysis.values.lattice import Kind
+from unstall.analysis.values.sizes import Extent
+from unstall.analysis.words import Words, words
+from unstall.frameworks import tensorflow
 from unstall.frameworks.schema import Embeds, Trait
-from unstall.rules.context import Code, Hit, Origin
+from unstall.rules.context import Code, Hit, Origin, Verdict, high, low, medium, named
 
-_GRAPH_ONLY = ("constant_initializer", "initializers.constant", "get_variable")
-_GRAPH_MODE = (
-    "Session",
-    "InteractiveSession",
-    "placeholder",
-    "Estimator",
-    "disable_eager_execution",
-)
-_BIG_WORDS = {"data", "dataset", "state", "params", "weights", "embeddings"}
+_HUGE = 1_000_000
 
 
 def candidates(code: Code) -> Iterable[Op]:
-    facts = code.analysis.facts
-    yield from code.calls.spelled(facts.embedding_spellings())
-    yield from code.calls.having(Trait.SUBMITS)
-    for function in code.program.mentioning("SerializeToString"):
+    facts = code.facts
+    yield from code.spelled(*facts.embedding_spellings())
+    yield from code.having(Trait.SUBMITS)
+    for function in code.mentioning("SerializeToString"):
         yield from (call for call in function.calls if "_pb2." in code.calls.name(call))
-    for op in code.calls.compilations():
+    for op in code.compilations():
         value = code.value(op)
-        name = code.analysis.values.decorator_name(value.compiled_by or op)
+        name = code.calls.decorator_name(value.compiled_by or op)
         for target in () if name.startswith("torch") else value.functions:
             yield from _outside_loads(code, target)
 
 
-def judge(code: Code, op: Op) -> Hit | None:
+def judge(code: Code, op: Op) -> Verdict:
     if op.kind != Is.CALL:
         return _judge_capture(code, op)
     if code.has(op, Trait.SUBMITS):
@@ -47,31 +41,52 @@ def judge(code: Code, op: Op) -> Hit | None:
         return _hit(
             code, op, op.operands[1:], "a protobuf message", "store the file's name instead"
         )
-    embeds = code.analysis.facts.embeds(name)
-    if embeds is None or (name.startswith("tensorflow.") and not _builds_graph(code, op, name)):
+    embeds = code.facts.embeds(name)
+    if embeds is None:
         return None
+    if name.startswith("tensorflow.") and not _builds_graph(code, op, name):
+        return "nothing shows that it builds a graph"
     remedy = "pass the file's name instead, and read the file where the data is needed"
     if name.startswith("tensorflow."):
         remedy = "feed it through a placeholder, or give TensorFlow the file's name to read"
     return _hit(code, op, _embedded(op, embeds), embeds.into, remedy)
 
 
-def _hit(code: Code, op: Op, values: Iterable[Op], into: str, remedy: str) -> Hit | None:
-    bulk = code.analysis.bulk
+def _hit(code: Code, op: Op, values: Iterable[Op], into: str, remedy: str) -> Verdict:
     for value in values:
-        if read := bulk.origin(value):
-            file = bulk.file_name(read)
-            message = f"the data read from {file} is copied into {into}"
-            origins = [Origin(read, "the data is read here")]
+        size = code.sizes.of(value)
+        if size.origin and (
+            size.extent == Extent.FILE
+            or (size.elements >= _HUGE and code.value(value).kind == Kind.ARRAY)
+        ):
+            is_read = size.extent == Extent.FILE
+            what = (
+                f"the data read from {_file_name(code, size.origin)}"
+                if is_read
+                else "a large array"
+            )
             return Hit(
                 op,
-                "high",
-                message,
+                high("all of the data is copied", is_proved=size.is_proved),
+                f"{what} is copied into {into}",
                 remedy,
-                origins=origins,
-                mistake=(op.function, read),
+                origins=[Origin(size.origin, f"the data is {'read' if is_read else 'made'} here")],
+                mistake=(op.function, size.origin),
             )
-    return None
+    return "nothing shows that the value is big"
+
+
+def _file_name(code: Code, read: Op) -> str:
+    path: Op | None = read
+    while path and (path.kind == Is.ENTER or code.has(path, Trait.READS_FILE)):
+        path = (
+            path.arg(0)
+            if path.kind == Is.ENTER
+            else path.argument(0, "file", "path") or path.receiver
+        )
+    if path and isinstance(path.literal, str):
+        return f"`{path.name}`"
+    return named(path, "the file") if path else "the file"
 
 
 def _embedded(call: Op, embeds: Embeds) -> list[Op]:
@@ -80,8 +95,8 @@ def _embedded(call: Op, embeds: Embeds) -> list[Op]:
         return [argument] if argument else []
     # `save_hyperparameters` takes the constructor's arguments: those named, or all but the ignored.
     ignored = call.keywords.get("ignore")
-    named = (ignored, *ignored.operands) if ignored else ()
-    left_out = {part.name for part in named if part.kind == Is.CONST}
+    listed = (ignored, *ignored.operands) if ignored else ()
+    left_out = {part.name for part in listed if part.kind == Is.CONST}
     chosen = {part.name for part in call.positional if part.kind == Is.CONST}
     parameters = call.function.parameters[1:]
     return [p for p in parameters if p.label not in left_out and (not chosen or p.label in chosen)]
@@ -89,34 +104,27 @@ def _embedded(call: Op, embeds: Embeds) -> list[Op]:
 
 def _builds_graph(code: Code, call: Op, name: str) -> bool:
     """An eager constant is only a tensor."""
-    if name.endswith(_GRAPH_ONLY) or code.analysis.heat.is_traced(call.function):
+    if name.endswith(tensorflow.GRAPH_ONLY) or code.heat.is_traced(call.function):
         return True
     modules = [
         call.function.module,
-        *(s.op.function.module for s in code.calls.callers(call.function)),
+        *(s.op.function.module for s in code.callers(call.function)),
     ]
     return any(
-        module.mentions(*_GRAPH_MODE) and not module.mentions("enable_eager_execution")
+        module.mentions(*code.facts.spellings(Trait.FORCES_GRAPH_MODE))
+        and not module.mentions("enable_eager_execution")
         for module in modules
     )
 
 
 def _outside_loads(code: Code, compiled: Function) -> Iterator[Op]:
     """What a compiled function reads without taking it as an argument."""
-    for definition in closure([compiled.closure] if compiled.closure else [], _inner_closures):
-        function = definition.function.module.function(definition.name)
-        for op in function.ops:
-            if op.kind == Is.NAME or (
-                op.kind == Is.ATTR and code.analysis.classes.is_self(op.arg(0))
-            ):
-                yield op
+    for op in within_closure(compiled.closure) if compiled.closure else ():
+        if op.kind == Is.NAME or (op.kind == Is.ATTR and code.classes.is_self(op.arg(0))):
+            yield op
 
 
-def _inner_closures(definition: Op) -> list[Op]:
-    return definition.function.module.function(definition.name).of_kind(Is.CLOSURE)
-
-
-def _judge_capture(code: Code, load: Op) -> Hit | None:
+def _judge_capture(code: Code, load: Op) -> Verdict:
     value = code.value(load)
     # TensorFlow captures its own tensors by reference.
     if (
@@ -130,11 +138,16 @@ def _judge_capture(code: Code, load: Op) -> Hit | None:
     if not any(user.kind != Is.CALL or user.args[0] != load.index for user in uses):
         return None
     hit = _hit(code, load, [load], "the compiled program", f"pass `{load.spelling}` as an argument")
-    if hit is None and _is_state_of_static_self(code, load):
+    if not isinstance(hit, Hit) and _is_state_of_static_self(code, load):
         message = f"`self.{load.name}` is fixed at compile time, so its arrays become constants"
-        return Hit(load, "low", message, f"pass `{load.name}` as an argument")
-    # Recent JAX keeps a closure's arrays out of the program, so the cost depends on the version.
-    return hit._replace(impact="medium") if hit else None
+        return Hit(
+            load,
+            low("only its name suggests that it is big"),
+            message,
+            f"pass `{load.name}` as an argument",
+        )
+    rating = medium("recent JAX keeps a closure's arrays out of the program")
+    return hit._replace(rating=rating) if isinstance(hit, Hit) else hit
 
 
 def _is_state_of_static_self(code: Code, load: Op) -> bool:
@@ -143,15 +156,12 @@ def _is_state_of_static_self(code: Code, load: Op) -> bool:
         root in load.function.module.lowered.imported_roots for root in ("jax", "flax")
     ):
         return False
-    method = code.analysis.classes.enclosing_method(load.function)
-    owner = method.owner if method else None
-    is_traced_argument = owner and any(
-        "Module" in name for name in code.analysis.classes.types(owner)
-    )
-    return not is_traced_argument and not words(load.name).isdisjoint(_BIG_WORDS)
+    owner = code.classes.around(load.function)
+    is_traced_argument = owner and any("Module" in name for name in code.classes.types(owner))
+    return not is_traced_argument and bool(words(load.name) & Words.BIG)
 
 
-def _judge_task(code: Code, call: Op) -> Hit | None:
+def _judge_task(code: Code, call: Op) -> Verdict:
     function, *rest = call.positional or [call]
     partial = code.value(function).partial
     shared = partial.operands[2:] if partial else []
@@ -171,13 +181,13 @@ def _judge_task(code: Code, call: Op) -> Hit | None:
     shared = [op for op in shared if code.value(op).kind not in (Kind.TEXT, Kind.OBJECT)]
     remedy = "send it once per worker, through the pool's initializer, or pass the file's name"
     hit = _hit(code, call, shared, "every task, and pickled each time", remedy)
-    return hit._replace(routes=routes) if hit else None
+    return hit._replace(routes=routes) if isinstance(hit, Hit) else hit
 
 
 def _repeated(code: Code, tasks: Op) -> list[Op]:
     """What every element of a list of tasks holds."""
     if tasks.kind == Is.COMPREHENSION and tasks.arg(0).kind in (Is.TUPLE, Is.LIST):
-        loops = code.loops.around(tasks.arg(0))[:1]
+        loops = tasks.function.loops_around(tasks.arg(0))[:1]
         return [
             part
             for part in tasks.arg(0).operands

@@ -1,51 +1,53 @@
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable
 
-from unstall.analysis.heat import Level, Route
-from unstall.analysis.ir import Is, Op
-from unstall.analysis.program import Function
-from unstall.finding import Impact
+from unstall.analysis.effects.keeping import is_kept
+from unstall.analysis.graphs import closure
+from unstall.analysis.heat.route import Level, Route
+from unstall.analysis.link.program import Function, Loop, Op
+from unstall.analysis.lower.ir import Is
+from unstall.frameworks import tensorflow
 from unstall.frameworks.schema import Trait
-from unstall.rules.context import Code, Hit, every
-
-_SAVER = "tensorflow.train.Saver"
+from unstall.rules.context import Code, Hit, Rating, Verdict, every, high, low, medium
 
 
 def candidates(code: Code) -> Iterable[Op]:
     if "tensorflow" not in code.program.imported_roots:
         return
-    yield from code.calls.having(Trait.ADDS_STATE_OP)
-    running = dict.fromkeys(call.function for call in code.calls.having(Trait.RUNS_SESSION))
-    helpers = [helper for function in running for helper in _called_in_loops(code, function, 2)]
+    yield from code.having(Trait.ADDS_STATE_OP)
+    running = dict.fromkeys(call.function for call in code.having(Trait.RUNS_SESSION))
+    looped = (
+        it for function in running for loop in function.loops for it in Loop(function, loop).calls
+    )
+    helpers = closure(
+        [target for call in looped for target in code.calls.targets(call)], _callees(code)
+    )
     for function in dict.fromkeys([*running, *helpers]):
-        for call in function.calls:
-            if code.has(call, Trait.ADDS_GRAPH_OP) and not code.has(call, Trait.CHEAP):
-                yield call
+        if "tensorflow" in function.module.lowered.imported_roots:
+            ops = (it for it in function.calls if code.has(it, Trait.ADDS_GRAPH_OP))
+            yield from (it for it in ops if not code.has(it, Trait.CHEAP))
 
 
-def _called_in_loops(code: Code, function: Function, depth: int) -> Iterator[Function]:
-    for call in function.calls:
-        if depth < 2 or function.loops_around(call):
-            for target in code.calls.targets(call):
-                yield target
-                if depth:
-                    yield from _called_in_loops(code, target, depth - 1)
+def _callees(code: Code) -> Callable[[Function], list[Function]]:
+    return lambda function: [it for call in function.calls for it in code.calls.targets(call)]
 
 
-def judge(code: Code, op: Op) -> Hit | None:
+def judge(code: Code, op: Op) -> Verdict:
     name = code.calls.name(op)
     if op.method.startswith("assign") and not op.positional:
         return None
     routes = [route for route in code.routes(op, Level.EPOCH) if _grows(code, op, route)]
-    if not routes or (op.function.name == "__init__" and code.analysis.fates.is_kept(op)):
-        return None
+    if not routes:
+        return "no loop both adds it and runs the same graph"
+    if op.function.name == "__init__" and is_kept(code.values, op):
+        return "it belongs to an object that is kept"
     route = routes[0]
     is_same = code.invariance(route, op).holds_for(*op.operands)
     what = name.rpartition(".")[2]
     return Hit(
         op,
-        _impact(code, op, route),
+        _rating(code, op, route),
         f"`{what}` adds to the graph {every(route)}, so each run gets slower",
         "create it once, before the loop, and reuse it"
         if is_same
@@ -56,12 +58,13 @@ def judge(code: Code, op: Op) -> Hit | None:
     )
 
 
-def _impact(code: Code, op: Op, route: Route) -> Impact:
+def _rating(code: Code, op: Op, route: Route) -> Rating:
     if route.level == Level.STEP:
-        return "high"
+        return high("every step adds to the graph", is_proved=route.is_proved)
     is_per_model = any(function.name == "__init__" for function in route.frames(op))
-    is_per_setting = route.loop is not None and code.loops.is_sweep(route.loop)
-    return "low" if is_per_model or is_per_setting else "medium"
+    if is_per_model or (route.loop and code.loops.is_sweep(route.loop)):
+        return low("it is added once for each model or setting")
+    return medium("the graph grows, but not on every step")
 
 
 def _is_another_each_round(code: Code, op: Op, variable: Op, route: Route) -> bool:
@@ -91,7 +94,7 @@ def _grows(code: Code, op: Op, route: Route) -> bool:
     between = (call for function in route.frames(op)[:-1] for call in function.calls)
     if any(code.has(call, Trait.RESETS_GRAPH) for call in between):
         return False
-    is_saver = code.calls.name(op) == _SAVER
+    is_saver = code.calls.name(op) == tensorflow.SAVER
     return code.round_does(route, Trait.RUNS_SESSION) or (
         is_saver and code.round_does(route, Trait.SAVES)
     )

@@ -2,43 +2,46 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from unstall.analysis.fate import is_accumulation, terms
-from unstall.analysis.flow import closure, root
-from unstall.analysis.heat import Level, Route
-from unstall.analysis.ir import Is, Op
-from unstall.analysis.program import Function
-from unstall.analysis.words import words
+from unstall.analysis.graphs import closure
+from unstall.analysis.heat.route import Level, Route
+from unstall.analysis.link.expressions import is_accumulation, root, terms
+from unstall.analysis.link.program import Function, Op
+from unstall.analysis.lower.ir import Is
+from unstall.analysis.words import Words, words
 from unstall.frameworks.schema import Trait
-from unstall.rules.context import Code, Hit, every
+from unstall.rules.context import Code, Hit, Verdict, every, low, medium, named
 
 _TRAINING_HOOKS = ("training_step", "compute_loss")
 
 
 def candidates(code: Code) -> Iterable[Op]:
-    training = dict.fromkeys(call.function for call in code.calls.having(Trait.BACKPROPAGATES))
-    callers = [site.op.function for f in training for site in code.calls.callers(f)]
-    hooks = [f for name in _TRAINING_HOOKS for f in code.program.functions_named(name)]
-    helpers = [
-        t
-        for f in training
-        for call in f.calls
-        if call.method == "update"
-        for t in code.calls.targets(call)
-    ]
-    for function in dict.fromkeys([*training, *callers, *hooks, *helpers]):
+    training = dict.fromkeys(call.function for call in code.having(Trait.BACKPROPAGATES))
+    callers = [site.op.function for f in training for site in code.callers(f)]
+    hooks = code.functions_named(*_TRAINING_HOOKS)
+    helpers = closure([*training, *hooks], lambda function: _given_gradients(code, function))
+    for function in dict.fromkeys([*helpers, *callers]):
         yield from (op for op in function.ops if op.method == "append" or is_accumulation(op))
 
-    for function in code.program.mentioning("detach", "data", "cross_entropy", "nll_loss"):
+    for function in code.mentioning("detach", "data", "cross_entropy", "nll_loss"):
         if function.name in ("forward", "compute_loss") or "loss" in function.name:
             yield from _logged_beside_loss(code, function)
+
+
+def _given_gradients(code: Code, function: Function) -> Iterator[Function]:
+    """The helpers that are handed a loss and give nothing back, as a meter's methods are."""
+    for call in function.calls:
+        if not call.users and code.program.count_definitions(call.arg(0).spelling):
+            parts = call.operands[1:]
+            if any(it.kind == Is.DICT or code.gradients.carries(it) for it in parts):
+                yield from code.calls.targets(call)
 
 
 def _logged_beside_loss(code: Code, function: Function) -> Iterator[Op]:
     """The entries of the dict in `return loss, ..., metrics`, which trainers keep for logging."""
     for result in function.results:
         parts = result.operands if result.kind == Is.TUPLE else []
-        if len(parts) > 1 and parts[-1].kind == Is.DICT and "loss" in words(parts[0].label):
-            entries = code.analysis.containers.entries(parts[-1])
+        if len(parts) > 1 and parts[-1].kind == Is.DICT and Words.LOSS & words(parts[0].label):
+            entries = code.values.containers.entries(parts[-1])
             for _, value in entries:
                 if value is parts[0]:
                     yield parts[-1]
@@ -50,40 +53,46 @@ def _is_moved_undetached(value: Op) -> bool:
     chain = list(closure([value], lambda op: [op.receiver] if op.receiver else []))
     methods = {op.method for op in chain}
     return (
-        "cpu" in methods and not methods & {"detach", "item"} and "loss" in words(chain[-1].label)
+        "cpu" in methods
+        and not methods & {"detach", "item"}
+        and bool(Words.LOSS & words(chain[-1].label))
     )
 
 
-def _judge_logged(code: Code, op: Op) -> Hit | None:
+def _judge_logged(code: Code, op: Op) -> Verdict:
     routes = code.routes(op, Level.STEP)
-    if not routes or code.analysis.gradients.is_off_in_function(op):
+    if not routes or code.gradients.is_off_in_function(op):
         return None
     message = "a loss is handed to the logs with its autograd graph, which lives as long as they do"
-    return Hit(op, "low", message, "call `.detach()` on the value before keeping it", routes)
+    return Hit(
+        op,
+        low("it is not known how long the logs keep it"),
+        message,
+        "call `.detach()` on the value before keeping it",
+        routes,
+    )
 
 
-def judge(code: Code, op: Op) -> Hit | None:
+def judge(code: Code, op: Op) -> Verdict:
     if op.kind != Is.BINARY and op.method != "append":
         return _judge_logged(code, op)
-    gradients = code.analysis.gradients
+    gradients = code.gradients
     added, keeper = _added_and_keeper(op)
     if added is None or keeper is None or not gradients.carries(added):
-        return None
+        return "what it keeps is not seen to carry gradients"
     routes = [
         route for route in code.routes(op, Level.STEP) if _outlives_step(code, op, keeper, route)
     ]
     holders = [op] if op.kind == Is.BINARY else code.flow.origins(keeper)
-    if (
-        not routes
-        or gradients.is_off_in_function(op)
-        or any(map(gradients.reaches_backward, holders))
-    ):
-        return None
-    name = f"`{keeper.spelling}`" if keeper.spelling else "the total"
+    if not routes or gradients.is_off_in_function(op):
+        return "it does not outlive a training step"
+    if any(map(gradients.reaches_backward, holders)):
+        return "what it keeps is differentiated later"
+    kept_in = keeper.arg(0) if keeper.kind == Is.INDEX else keeper
     return Hit(
         op,
-        "medium",
-        f"{name} keeps the autograd graph alive {every(routes[0])}",
+        medium("memory grows with every step"),
+        f"{named(kept_in, 'the total')} keeps the autograd graph alive {every(routes[0])}",
         "call `.detach()` on the value before keeping it",
         routes,
     )
@@ -119,8 +128,8 @@ def _outlives_step(code: Code, op: Op, keeper: Op, route: Route) -> bool:
             part.kind == Is.CARRY and part.function.regions[part.region] is route.loop.region
             for part in reaches
         )
-    return _is_on_self(code, keeper) or (not route.sites and not route.loop.holds(root(keeper)))
+    return _is_on_self(code, keeper) or (not route.depth and not route.loop.holds(root(keeper)))
 
 
 def _is_on_self(code: Code, keeper: Op) -> bool:
-    return code.analysis.classes.is_self(root(keeper))
+    return code.classes.is_self(root(keeper))

@@ -2,90 +2,60 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from unstall.analysis.heat import Level, Route
-from unstall.analysis.ir import Is, Mark, Op
-from unstall.analysis.lattice import Kind
+from unstall.analysis.heat.guards import Guard
+from unstall.analysis.heat.route import Level, Route
+from unstall.analysis.link.program import Op
+from unstall.analysis.lower.ir import Is
+from unstall.analysis.values.lattice import Kind
+from unstall.analysis.values.sizes import Extent
+from unstall.frameworks import arrays
 from unstall.frameworks.schema import Trait
-from unstall.rules.context import Code, Hit, Origin, every
+from unstall.rules.context import NOT_REPEATED, Code, Hit, Origin, Verdict, every, low, medium
 
-_VIEWS = {
-    "float",
-    "long",
-    "bool",
-    "half",
-    "int",
-    "view",
-    "reshape",
-    "unsqueeze",
-    "expand",
-    "repeat",
-}
+_BIG = 100_000
+"""Elements. Filling and copying so many takes longer than a small layer does."""
 
 
 def candidates(code: Code) -> Iterable[Op]:
-    facts = code.analysis.facts
-    uploads = facts.spellings([Trait.UPLOADS])
-    for function in code.program.mentioning_both(facts.spellings([Trait.FILLS]), uploads):
-        for name in uploads:
-            yield from (call for call in function.calls_by_spelling.get(name, ()) if _fill(call))
-    stepping = code.program.mentioning_both(["backward", "no_grad", "eval"], [Mark.LOOP])
-    for function in stepping:
-        for name in uploads:
-            yield from (
-                call
-                for call in function.calls_by_spelling.get(name, ())
-                if function.loops_around(call)
+    makers = code.facts.spellings(Trait.FILLS, Trait.CONVERTS)
+    for call in code.spelled(*code.facts.spellings(Trait.UPLOADS)):
+        source = call.receiver and _viewed(call.receiver)
+        loops = call.function.loops_around(call)
+        if source and (
+            source.kind in (Is.ATTR, Is.NAME)
+            or (source.kind == Is.CALL and source.arg(0).spelling in makers)
+            or (loops and not loops[0].holds(source))
+            or (
+                source.kind == Is.PARAM
+                and call.function.name != "forward"
+                and call.method == "cuda"
             )
+        ):
+            yield call
+    yield from (it for it in code.spelled("tensor", "as_tensor") if "device" in it.name)
 
 
-def _fill(upload: Op) -> Op | None:
-    """The call that made the uploaded tensor, if nothing else uses that on the way."""
-    op = upload.receiver
-    while op and op.method in _VIEWS and len(op.users) == 1:
+def _viewed(op: Op) -> Op:
+    while op.receiver and op.method in arrays.VIEWS:
         op = op.receiver
-    return op if op and op.kind == Is.CALL and len(op.users) == 1 else None
+    return op
 
 
-def judge(code: Code, op: Op) -> Hit | None:
-    made = _fill(op)
-    if made and code.has(made, Trait.FILLS):
-        return _judge_fill(code, op, made)
-    return _judge_repeat(code, op)
-
-
-def _judge_fill(code: Code, upload: Op, made: Op) -> Hit | None:
-    if code.value(made).on_device is not False or not _goes_to_device(code, upload):
+def judge(code: Code, op: Op) -> Verdict:
+    if code.has(op, Trait.CONVERTS):
+        return _judge_conversion(code, op, op) if code.value(op).on_device else None
+    if not op.receiver:
         return None
-    routes = [r for r in code.routes(upload, Level.STEP) if r.unit != "sample"]
-    if not routes:
-        return None
-    sides = [
-        side
-        for arg in made.positional
-        for side in (arg.operands if arg.kind in (Is.TUPLE, Is.LIST) else [arg])
-    ]
-    is_tiny = all(side.kind == Is.CONST for side in sides) and all(
-        isinstance(side.name, int | float) and side.name <= 16 for side in sides
-    )
-    # Code that gets exported picks `type_as` on purpose: a trace would freeze a `device=`.
-    is_deliberate = upload.method == "type_as"
-    is_seen_to_loop = any(_is_plain_step(code, route) for route in routes)
-    name = made.arg(0).spelling
-    return Hit(
-        upload,
-        "medium" if is_seen_to_loop and not (is_tiny or is_deliberate) else "low",
-        f"`{name}` fills a host tensor that is copied to the device {every(routes[0])}",
-        f"pass `device=` to `{name}`",
-        routes,
-        [Origin(made, "made on the host here")] if made.line != upload.line else [],
-    )
-
-
-def _is_plain_step(code: Code, route: Route) -> bool:
-    """In a layer, a sampler or a distant helper, one small copy may well be lost in the rest."""
-    if route.loop is None or route.guards or not route.is_close:
-        return False
-    return code.loops.has_many_steps(route.loop)
+    source = _viewed(op.receiver)
+    is_model = code.is_a(source, Trait.MODEL)
+    if not (is_model or code.value(source).on_device is False) or not _goes_to_device(code, op):
+        return "it is not seen to move anything from the host to a device"
+    is_made_here = len(source.users) == 1 and source.region == op.region
+    if is_made_here and code.has(source, Trait.FILLS):
+        return _judge_fill(code, op, source)
+    if is_made_here and code.has(source, Trait.CONVERTS):
+        return _judge_conversion(code, op, source)
+    return _judge_repeat(code, op, source, is_model)
 
 
 def _goes_to_device(code: Code, upload: Op) -> bool:
@@ -93,44 +63,102 @@ def _goes_to_device(code: Code, upload: Op) -> bool:
         return False
     other = upload.argument(0)
     if other and code.value(other).kind == Kind.TENSOR:
-        return bool(code.value(other).on_device)
-    return code.analysis.results.moves_to_device(upload)
+        return code.value(other).on_device is not False
+    return code.values.devices.moves_to_device(upload)
 
 
-def _judge_repeat(code: Code, upload: Op) -> Hit | None:
-    source = upload.receiver
-    if source is None or not _goes_to_device(code, upload):
-        return None
-    value = code.value(source)
-    is_model = code.analysis.results.is_a(value, Trait.MODEL)
-    if not is_model and not (value.kind == Kind.TENSOR and value.on_device is False):
-        return None
-    routes = [
-        route
-        for route in code.routes(upload, Level.STEP)
-        if route.loop
-        and not route.sites
-        and code.invariance(route, upload).holds_for(*upload.operands)
-    ]
-    if not routes or _is_refilled(code, source):
-        return None
-    if is_model and "cpu" in upload.function.calls_by_spelling:
-        return None  # moved back and forth to share the device's memory
+def _steps(code: Code, upload: Op) -> list[Route]:
+    return [route for route in code.routes(upload, Level.STEP) if route.unit != "sample"]
+
+
+def _judge_fill(code: Code, upload: Op, made: Op) -> Verdict:
+    if not (routes := _steps(code, upload)):
+        return NOT_REPEATED
+    size, name = code.sizes.of(made), made.arg(0).spelling
+    if upload.method == "type_as":
+        rating = low("code that gets exported picks `type_as` on purpose")
+    elif size.extent < Extent.UNKNOWN:
+        rating = low("the tensor is small")
+    elif (size.elements >= _BIG and _is_sure(routes[0])) or any(
+        _is_plain_step(code, it) for it in routes
+    ):
+        rating = medium("the tensor is large, or every step of a loop close by makes it")
+    else:
+        rating = low("in a layer, a sampler or a distant helper, one copy may be lost in the rest")
+    message = f"`{name}` fills a host tensor that is copied to the device {every(routes[0])}"
     return Hit(
         upload,
-        "low" if is_model or _is_literal(source) else "medium",
-        f"the same {'model' if is_model else 'data'} is moved to the device {every(routes[0])}",
-        "move it once, before the loop",
+        rating,
+        message,
+        f"pass `device=` to `{name}`",
+        routes,
+        [Origin(made, "made on the host here")],
+    )
+
+
+def _is_sure(route: Route) -> bool:
+    return Guard.DATA not in route.guards
+
+
+def _is_plain_step(code: Code, route: Route) -> bool:
+    if route.loop is None or route.guards - {Guard.ALWAYS} or not route.is_close:
+        return False
+    return code.loops.has_many_steps(route.loop)
+
+
+def _judge_conversion(code: Code, upload: Op, made: Op) -> Verdict:
+    data = made.argument(0, "data")
+    if data is None or code.value(data).kind == Kind.TENSOR:
+        return None
+    routes = [it for it in _steps(code, upload) if code.invariance(it, upload).holds_for(data)]
+    if not routes or _is_refilled(code, upload, data):
+        return "no step converts the same data again"
+    is_computed = code.sizes.of(data).extent == Extent.UNKNOWN and any(
+        it.kind == Is.COMPREHENSION for it in code.value(data).sources
+    )
+    is_long = (is_computed or code.sizes.may_be_long(data)) and _is_sure(routes[0])
+    return Hit(
+        upload,
+        medium("the data is long") if is_long else low("the data may be small"),
+        f"the same data is converted and copied to the device {every(routes[0])}",
+        _remedy(routes[0]),
         routes,
     )
 
 
-def _is_literal(tensor: Op) -> bool:
-    """`torch.tensor(0.0)`, or `torch.tensor([1.0] * n)`: a fresh start rather than data."""
-    content = tensor.argument(0) if tensor.kind == Is.CALL else None
-    return content is not None and content.kind in (Is.CONST, Is.BINARY, Is.LIST)
+def _judge_repeat(code: Code, upload: Op, source: Op, is_model: bool) -> Verdict:
+    routes = [it for it in _steps(code, upload) if code.invariance(it, upload).holds_for(source)]
+    routes = [it for it in routes if not is_model or (it.loop and not it.depth)]
+    if not routes or _is_refilled(code, upload, source):
+        return "no step moves the same data again"
+    if is_model and "cpu" in upload.function.calls_by_spelling:
+        return "the model is moved back and forth to share the device's memory"
+    route, size = routes[0], code.sizes.of(source).extent
+    if is_model:
+        rating = low("a model that is there already is not copied")
+    elif _is_sure(route) and (
+        size >= Extent.LARGE or (size == Extent.UNKNOWN and route.loop and not route.depth)
+    ):
+        rating = medium("every step copies it again")
+    else:
+        rating = low("the data may be small")
+    message = f"the same {'model' if is_model else 'data'} is moved to the device {every(route)}"
+    return Hit(upload, rating, message, _remedy(route), routes)
 
 
-def _is_refilled(code: Code, tensor: Op) -> bool:
-    changes = code.analysis.containers.changes(tensor)
-    return any(change.kind == Is.SET_INDEX or change.method.endswith("_") for change in changes)
+def _remedy(route: Route) -> str:
+    if route.unit == "forward pass":
+        return "keep it in a buffer (`register_buffer`), which moves with the model"
+    return "move it once, before the loop"
+
+
+def _is_refilled(code: Code, upload: Op, data: Op) -> bool:
+    """Being filled where it is made, before any step, does not count."""
+    loops = upload.function.loops_around(upload)
+    return any(
+        change.function is not made.function
+        or any(loop.holds(change) for loop in loops)
+        or (change.function is upload.function and not loops)
+        for made in code.flow.origins(data)
+        for change in code.changes.reaching(made)
+    )

@@ -2,23 +2,18 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from unstall.analysis.flow import closure
-from unstall.analysis.ir import In, Is, Op
-from unstall.analysis.lattice import Kind
-from unstall.analysis.program import Function
+from unstall.analysis.graphs import closure
+from unstall.analysis.link.program import Op
+from unstall.analysis.lower.ir import In, Is
+from unstall.frameworks import pytorch, tensorflow
 from unstall.frameworks.facts import FRAMEWORKS
 from unstall.frameworks.schema import Trait
-from unstall.rules.context import Code, Hit, Origin
-
-_MEMORY_OPTIONS = {"allow_growth", "per_process_gpu_memory_fraction", "visible_device_list"}
-_LIVE_SETTERS = ("_set_allocator_settings", "_accelerator_setAllocatorSettings")
-"""They apply a setting to devices in use; the variable beside them is for child processes."""
-_DEEPEST_CALL = 4
+from unstall.rules.context import Code, Hit, Origin, Verdict, medium
 
 
 def candidates(code: Code) -> Iterable[Op]:
-    yield from code.calls.having(Trait.CONFIGURES_DEVICES, Trait.OPENS_SESSION)
-    for function in code.program.mentioning("environ"):
+    yield from code.having(Trait.CONFIGURES_DEVICES, Trait.OPENS_SESSION)
+    for function in code.mentioning("environ"):
         yield from (op for op in function.ops if _variable(op))
 
 
@@ -33,32 +28,29 @@ def _variable(op: Op) -> str:
     return str(key.name) if table.spelling == "environ" and key.kind == Is.CONST else ""
 
 
-def judge(code: Code, op: Op) -> Hit | None:
+def judge(code: Code, op: Op) -> Verdict:
     roots = ["tensorflow"]
     if variable := _variable(op):
         roots = [root for f in FRAMEWORKS if variable in f.device_variables for root in f.roots]
     elif code.has(op, Trait.OPENS_SESSION) and not _has_memory_options(code, op):
         return None
-    if not roots or _starts_a_process(op) or op.function.mentions(*_LIVE_SETTERS):
+    if not roots:
         return None
-    earlier = list(_earlier_calls(code, op, 3))
+    starts_process = any(code.has(call, Trait.STARTS_PROCESS) for call in op.function.calls)
+    if starts_process or op.function.mentions(*pytorch.LIVE_SETTERS):
+        return "the setting is meant for a child process"
+    earlier = list(_earlier_calls(code, op))
     first = next((call for call in earlier if _initialises(code, call, roots)), None)
     if first is None or any(op.function in code.calls.targets(call) for call in earlier):
-        return None  # a setting that is only repeated has counted already
+        return "no device is seen to be in use before it first runs"
     what = f"`{variable}` is" if variable else "the GPU options are"
     return Hit(
         op,
-        "medium",
+        medium("the setting has no effect"),
         f"{what} set too late: `{first.arg(0).spelling}` has initialised the devices",
         "move the setting above the first use of a device, or give that use the same options",
         origins=[Origin(first, "the devices are initialised here")],
     )
-
-
-def _starts_a_process(op: Op) -> bool:
-    """Then the variable is meant for the child."""
-    starters = ("Process", "Popen", "Pool", "spawn", "system", "check_call", "check_output")
-    return any(name in op.function.calls_by_spelling for name in starters)
 
 
 def _has_memory_options(code: Code, session: Op) -> bool:
@@ -72,7 +64,7 @@ def _has_memory_options(code: Code, session: Op) -> bool:
     for op in closure([config] if config else [], parts):
         if code.has(op, Trait.DEVICE_OPTIONS):
             stored = {store.name for store in op.function.of_kind(Is.SET_ATTR)}
-            if not _MEMORY_OPTIONS.isdisjoint({*op.name, *stored}):
+            if not tensorflow.MEMORY_OPTIONS.isdisjoint({*op.name, *stored}):
                 return True
     return False
 
@@ -82,19 +74,20 @@ def _initialises(code: Code, call: Op, roots: list[str]) -> bool:
         call.name
     ):
         return False
-    root = code.calls.name(call).partition(".")[0]
-    return ("torch" if root == "?" else root) in roots
+    package = code.calls.name(call).partition(".")[0]
+    return ("torch" if package == "?" else package) in roots
 
 
-def _earlier_calls(code: Code, op: Op, depth: int) -> Iterator[Op]:
+def _earlier_calls(code: Code, op: Op) -> Iterator[Op]:
     """The calls that have been made by the time that `op` runs, as far as they can be seen."""
-    function = op.function
-    for earlier in function.ops[: op.index]:
-        if earlier.kind in (Is.CALL, Is.IMPORT) and _is_on_the_way(earlier, op):
-            yield from _calls_in(code, earlier, _DEEPEST_CALL, set())
-    sites = code.calls.callers(function)[:4] if depth else []
-    for site in sites:
-        yield from _earlier_calls(code, site.op, depth - 1)
+    chain = closure([op], lambda it: [site.op for site in code.callers(it.function)])
+    before = (
+        earlier
+        for it in chain
+        for earlier in it.function.ops[: it.index]
+        if earlier.kind in (Is.CALL, Is.IMPORT) and _is_on_the_way(earlier, it)
+    )
+    return (it for it in closure(before, lambda it: _run_by(code, it)) if it.kind == Is.CALL)
 
 
 def _is_on_the_way(earlier: Op, op: Op) -> bool:
@@ -108,29 +101,18 @@ def _is_on_the_way(earlier: Op, op: Op) -> bool:
     )
 
 
-def _calls_in(code: Code, op: Op, depth: int, seen: set[Function]) -> Iterator[Op]:
+def _run_by(code: Code, op: Op) -> Iterator[Op]:
+    """The calls in the function that a call runs, or in the module that an import does."""
     if op.kind == Is.CALL:
-        yield op
-        bodies = list(code.calls.targets(op))
-    else:
-        bodies = _imported_top_level(code, op)
-    for body in bodies if depth else ():
-        if body not in seen:
-            seen.add(body)
-            for call in body.calls:
-                is_script_only = not body.number and any(
-                    r.kind in In.BRANCHES for r in body.around(call)
-                )
-                if not is_script_only:
-                    yield from _calls_in(code, call, depth - 1, seen)
-
-
-def _imported_top_level(code: Code, statement: Op) -> list[Function]:
-    imports, value = code.analysis.imports, code.value(statement)
-    module = imports.module_at(value.name) if value.kind == Kind.MODULE else None
-    modules = (
-        [module]
-        if module
-        else [op.function.module for op in imports.imported_definitions(statement)]
+        yield from (call for target in code.calls.targets(op) for call in target.calls)
+        return
+    imports = code.links.imports
+    definitions, space = imports.imported(op)
+    modules = [it.function.module for it in definitions]
+    modules += filter(
+        None, [imports.module_at(space.name)] if space and not space.is_external else []
     )
-    return [module.top for module in modules]
+    for top in (module.top for module in modules):
+        yield from (
+            it for it in top.calls if all(r.kind not in In.BRANCHES for r in top.around(it))
+        )

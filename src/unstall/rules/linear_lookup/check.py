@@ -2,37 +2,35 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from unstall.analysis.heat import Level, Route
-from unstall.analysis.ir import In, Is, Mark, Op
-from unstall.analysis.lattice import Kind
-from unstall.analysis.loops import Pace
-from unstall.analysis.words import words_of
+from unstall.analysis.heat.loops import Pace
+from unstall.analysis.heat.route import Level, Route
+from unstall.analysis.link.expressions import lasting_words, words_of
+from unstall.analysis.link.program import Op
+from unstall.analysis.lower.ir import In, Is, Mark
+from unstall.analysis.values.lattice import Kind
+from unstall.analysis.values.sizes import Extent
+from unstall.analysis.words import Words
 from unstall.frameworks.schema import Trait
-from unstall.rules.context import Code, Hit, Origin, every
+from unstall.rules.context import Code, Hit, Origin, Rating, Verdict, every, high, low, named
 
 _TOKENIZER = "transformers.PreTrainedTokenizerBase"
 _LONG = 200
 _PICKLERS = ("pickle.", "joblib.")
-_SHORT_LIST_WORDS = {
-    *("class", "classes", "label", "lang", "categories", "tag", "col", "column", "field", "header"),
-}
 
 
 def candidates(code: Code) -> Iterable[Op]:
-    yield from code.calls.spelled(["index"])
-    for function in code.program.mentioning(Mark.MEMBERSHIP):
+    yield from code.spelled("index")
+    for function in code.mentioning(Mark.MEMBERSHIP):
         for op in function.of_kind(Is.COMPARE):
             if op.name in ("in", "not in") and op.arg(0).kind != Is.CONST:
                 yield op
-    for function in code.program.mentioning_both(
-        ["vocab", "get_vocab"], [Mark.LOOP, Mark.COMPREHENSION]
-    ):
+    for function in code.mentioning("vocab", "get_vocab", beside=[Mark.LOOP, Mark.COMPREHENSION]):
         for op in function.of_kind(Is.ATTR):
             if op.name in ("vocab", "get_vocab") and function.loops_around(op):
                 yield op
 
 
-def judge(code: Code, op: Op) -> Hit | None:
+def judge(code: Code, op: Op) -> Verdict:
     if op.kind == Is.ATTR:
         return _judge_vocabulary(code, op)
     haystack, needle = (
@@ -41,32 +39,43 @@ def judge(code: Code, op: Op) -> Hit | None:
     if haystack is None or needle is None or haystack.kind == Is.TUPLE:
         return None
     if code.value(haystack).kind != Kind.LIST or _is_indexed_by_text(code, haystack):
-        return None
-    file = code.analysis.bulk.origin(haystack)
+        return "what it searches is not known to be a list"
+    file = code.sizes.file_behind(haystack)
     origin = file or next((o for o in code.flow.origins(haystack) if _is_long(code, o)), None)
     if origin is None:
-        return None
+        return "nothing shows that the list is long"
     routes = [
         route
         for route in code.routes(op, Level.ITEM)
         if _searches_again(code, op, haystack, needle, route)
     ]
     if not routes:
-        return None
-    name = f"`{haystack.spelling}`" if haystack.spelling else "a list"
-    if file:
-        is_known_long = _is_as_long_as_file(code, haystack, file)
-    else:
-        is_known_long = origin.kind != Is.LIST or origin.name >= _LONG
+        return "no loop searches the same list for different items"
     return Hit(
         op,
-        "high" if is_known_long and any(_is_frequent(code, it) for it in routes) else "low",
-        f"{name} is searched from its start {every(routes[0])}",
+        _rating(code, haystack, origin, routes),
+        f"{named(haystack, 'a list')} is searched from its start {every(routes[0])}",
         f"build a {'dict of positions' if op.kind == Is.CALL else 'set'} once, and search that",
         routes,
         [Origin(origin, "the list is read here" if file else "the list is made here")],
         mistake=(origin, haystack.spelling),
     )
+
+
+def _rating(code: Code, haystack: Op, origin: Op, routes: list[Route]) -> Rating:
+    is_read = code.has(origin, Trait.READS_FILE)
+    if not (
+        _is_as_long_as_file(code, haystack, origin)
+        if is_read
+        else origin.kind != Is.LIST or origin.name >= _LONG
+    ):
+        return low("the list may be short")
+    if not (route := next((it for it in routes if _is_frequent(code, it)), None)):
+        return low("it is searched too seldom to matter")
+    is_proved = route.is_proved and code.sizes.proved(haystack) >= Extent.LARGE
+    if not is_proved and words_of(haystack) & Words.SHORT_LIST:
+        return low("the list is named like a short one")
+    return high("a long list is searched for every item", is_proved=is_proved)
 
 
 def _is_indexed_by_text(code: Code, haystack: Op) -> bool:
@@ -76,7 +85,7 @@ def _is_indexed_by_text(code: Code, haystack: Op) -> bool:
 
 
 def _is_as_long_as_file(code: Code, haystack: Op, file: Op) -> bool:
-    if not words_of(haystack).isdisjoint(_SHORT_LIST_WORDS):
+    if lasting_words(haystack) & Words.SHORT_LIST:
         return False
     if any(_is_selection(code, origin) for origin in code.flow.origins(haystack)):
         return False
@@ -90,7 +99,7 @@ def _is_as_long_as_file(code: Code, haystack: Op, file: Op) -> bool:
 
 def _is_selection(code: Code, made: Op) -> bool:
     """Whether it only gains what passes a test, as the distinct or the faulty values do."""
-    appends = [op for op in code.analysis.containers.changes(made) if op.method == "append"]
+    appends = [op for op in code.links.aliases.handling(made) if op.method == "append"]
     innermost = (next(op.function.around(op), None) for op in appends)
     return bool(appends) and all(it and it.kind == In.THEN and not it.implied for it in innermost)
 
@@ -98,11 +107,11 @@ def _is_selection(code: Code, made: Op) -> bool:
 def _is_frequent(code: Code, route: Route) -> bool:
     """One search is nothing beside a model's step, or for each of a few settings."""
     if route.level == Level.STEP:
-        return route.unit == "sample" or bool(route.inner_loops)
-    if route.loop is None or code.loops.is_counted(route.loop):
+        return route.unit == "sample" or route.is_nested
+    if route.loop is None or route.is_proved or code.ranges.is_counted(route.loop):
         return True
-    iterables = (it for it in code.loops.iterables(route.loop) if it.kind != Is.BINARY)
-    return not any(map(code.analysis.bulk.is_setting, iterables))
+    iterables = (it for it in code.ranges.iterables(route.loop) if it.kind != Is.BINARY)
+    return not any(map(code.sizes.is_setting, iterables))
 
 
 def _searches_again(code: Code, op: Op, haystack: Op, needle: Op, route: Route) -> bool:
@@ -131,29 +140,29 @@ def _is_long(code: Code, origin: Op) -> bool:
         numbers = [o.name for o in bounds if o.kind == Is.CONST and isinstance(o.name, int)]
         start = numbers[0] if len(numbers) == len(source.positional) == 2 else 0
         return bool(numbers) and max(numbers) - start >= _LONG
-    appends = (op for op in code.analysis.containers.changes(origin) if op.method == "append")
+    appends = (op for op in code.links.aliases.handling(origin) if op.method == "append")
     return origin.kind == Is.LIST and any(
         code.loops.pace(loop) in (Pace.ITEM, Pace.STEP) and not loop.holds(origin)
         for append in appends
-        for loop in code.loops.around(append)
+        for loop in append.function.loops_around(append)
     )
 
 
-def _judge_vocabulary(code: Code, op: Op) -> Hit | None:
-    if _TOKENIZER not in code.analysis.results.types(code.value(op.arg(0))):
+def _judge_vocabulary(code: Code, op: Op) -> Verdict:
+    if _TOKENIZER not in code.values.types.of(code.value(op.arg(0))):
         return None
-    if code.analysis.classes.is_self(op.arg(0)):
+    if code.classes.is_self(op.arg(0)):
         return None  # a tokenizer's own table may be a plain dict
     routes = [
         route
         for route in code.routes(op, Level.PARTS)
-        if not route.sites and route.loop and code.invariance(route, op).holds_for(op.arg(0))
+        if not route.depth and route.loop and code.invariance(route, op).holds_for(op.arg(0))
     ]
     if not routes:
         return None
     return Hit(
         op,
-        "high" if routes[0].level >= Level.ITEM else "medium",
+        high("it is rebuilt in every round", is_proved=routes[0].is_proved),
         f"a fast tokenizer rebuilds its whole vocabulary for `{op.name}` {every(routes[0])}",
         "fetch the vocabulary once, before the loop",
         routes,

@@ -2,48 +2,43 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from unstall.analysis.flow import closure
-from unstall.analysis.heat import Level, Route
-from unstall.analysis.ir import Is, Op
+from unstall.analysis.graphs import closure
+from unstall.analysis.heat.route import Level, Route
+from unstall.analysis.link.program import Op
+from unstall.analysis.lower.ir import Is
 from unstall.frameworks.schema import Trait
-from unstall.rules.context import Code, Hit
+from unstall.rules.context import Code, Hit, Verdict, high, low
 
 
 def candidates(code: Code) -> Iterable[Op]:
-    return code.calls.spelled(["DataLoader", "cycle"])
+    return code.spelled("DataLoader", "cycle")
 
 
-def judge(code: Code, op: Op) -> Hit | None:
-    is_loader = code.analysis.results.is_a
+def judge(code: Code, op: Op) -> Verdict:
     if code.calls.name(op) == "itertools.cycle":
-        if not (op.positional and is_loader(code.value(op.arg(1)), Trait.LOADER)):
+        if not (op.positional and code.is_a(op.arg(1), Trait.LOADER)):
             return None
         return Hit(
             op,
-            "high",
+            high("it keeps a whole epoch in memory", is_proved=True),
             "`cycle` keeps every batch of the first pass in memory, and never reshuffles",
             "loop with `while True: yield from loader`",
             cause="memory-growth",
         )
-    types = code.analysis.results.types(code.value(op))
-    if not any(name.startswith(("torch.", "paddle.")) for name in types) or not is_loader(
-        code.value(op), Trait.LOADER
-    ):
+    if not code.values.types.having(code.value(op), Trait.LOADER).startswith(("torch.", "paddle.")):
         return None
     workers = op.keywords.get("num_workers")
-    if workers is None or {"persistent_workers", ""} & set(op.name):
-        return None
-    if workers.kind == Is.CONST and not workers.name:
-        return None
+    if workers is None or {"persistent_workers", ""} & set(op.name) or workers.literal == 0:
+        return "it has no workers, or may keep them"
     routes = list(_passes(code, op))
     is_handed_out = any(
-        user.kind == Is.RETURN for alias in code.flow.aliases(op) for user in alias.users
+        user.kind == Is.RETURN for alias in code.links.aliases.of(op) for user in alias.users
     )
     if not routes and not is_handed_out:
-        return None
+        return "it is not seen to be iterated again"
     return Hit(
         op,
-        "low",  # it matters only if epochs are short, which `run` can tell
+        low("it matters only if epochs are short, which `run` can tell"),
         "the loader's workers are started again for every epoch",
         "pass `persistent_workers=True`",
         routes,

@@ -1,34 +1,36 @@
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
-from unstall.analysis.heat import Level, Route
-from unstall.analysis.ir import Is, Mark, Op
-from unstall.analysis.lattice import Kind
-from unstall.analysis.loops import Loop, Pace
-from unstall.analysis.program import Function
+from unstall.analysis.graphs import closure
+from unstall.analysis.heat.loops import Pace
+from unstall.analysis.heat.route import Level, Route
+from unstall.analysis.link.program import Function, Loop, Op
+from unstall.analysis.lower.ir import Is, Mark
+from unstall.analysis.values.lattice import Kind
+from unstall.frameworks.facts import TAPED
 from unstall.frameworks.schema import Trait
-from unstall.rules.context import Code, Hit, Origin, every
+from unstall.rules.context import Code, Hit, Origin, Verdict, every, medium
 
-_TAPED = ("torch.Tensor", "paddle.Tensor")
 _COMPUTATIONS = (Is.UNARY, Is.BINARY, Is.COMPARE, Is.TUPLE)
 _FREEZES = ("requires_grad_", Mark.STORE + "requires_grad", Mark.STORE + "stop_gradient", "freeze")
 
 
 def candidates(code: Code) -> Iterable[Op]:
-    for function in code.program.mentioning_both(["eval"], [Mark.LOOP]):
-        for call in function.calls:
-            if function.loops_around(call):
-                yield from _model_calls(code, call, 2)
+    def runs_model(call: Op) -> bool:
+        return _is_evaluated(call) or code.calls.runs_model(call)
 
+    def inner(call: Op) -> list[Op]:
+        leads_to_model = not runs_model(call) and code.loops.works.of_call(call).runs_model
+        return (
+            [it for target in code.calls.targets(call) for it in target.calls]
+            if leads_to_model
+            else []
+        )
 
-def _model_calls(code: Code, call: Op, depth: int) -> Iterator[Op]:
-    if code.calls.runs_model(call) or _is_evaluated(call):
-        yield call
-    elif depth:
-        for target in code.calls.targets(call):
-            for inner in target.calls:
-                yield from _model_calls(code, inner, depth - 1)
+    for function in code.mentioning("eval", beside=[Mark.LOOP]):
+        looped = (call for call in function.calls if function.loops_around(call))
+        yield from filter(runs_model, closure(looped, inner))
 
 
 def _is_evaluated(call: Op) -> bool:
@@ -36,13 +38,13 @@ def _is_evaluated(call: Op) -> bool:
     return any(user.kind == Is.ATTR and user.name == "eval" for user in call.arg(0).users)
 
 
-def judge(code: Code, op: Op) -> Hit | None:
-    value, gradients = code.value(op), code.analysis.gradients
+def judge(code: Code, op: Op) -> Verdict:
+    value, gradients = code.value(op), code.gradients
     roots = op.function.module.lowered.imported_roots
-    if not (value.name in _TAPED if value.kind == Kind.TENSOR else "torch" in roots):
+    if not (value.name in TAPED if value.kind == Kind.TENSOR else "torch" in roots):
         return None
     if any(map(gradients.may_be_off_by_decorator, code.calls.targets(op))):
-        return None
+        return "a decorator may turn recording off"
     for route in code.routes(op, Level.ITEM):
         switch = _evaluation_switch(route)
         if not (switch and route.loop) or _has_outer_loop(code, route.loop, switch):
@@ -50,7 +52,7 @@ def judge(code: Code, op: Op) -> Hit | None:
         if _records_in_vain(code, op, route, route.loop.function):
             return Hit(
                 op,
-                "medium",
+                medium("every batch's activations are kept for nothing"),
                 f"evaluation records gradients {every(route)}, which nothing uses",
                 "run the loop under `no_grad()`",
                 [route],
@@ -58,12 +60,14 @@ def judge(code: Code, op: Op) -> Hit | None:
                 mistake=route.loop,
                 facts={"framework": (value.name or "torch").partition(".")[0]},
             )
-    return None
+    return "recording may be off or needed, or the model is not put in evaluation mode first"
 
 
 def _has_outer_loop(code: Code, loop: Loop, switch: Op) -> bool:
     """Then the finding, and the `no_grad` block, belong to that one."""
-    outer = [it for it in code.loops.around(loop.subject) if it != loop and not it.holds(switch)]
+    outer = [
+        it for it in loop.function.loops_around(loop.subject) if it != loop and not it.holds(switch)
+    ]
     return any(code.loops.pace(it) == Pace.STEP for it in outer)
 
 
@@ -83,8 +87,8 @@ def _evaluation_switch(route: Route) -> Op | None:
 
 
 def _records_in_vain(code: Code, op: Op, route: Route, function: Function) -> bool:
-    gradients = code.analysis.gradients
-    if code.analysis.classes.hook(function):
+    gradients = code.gradients
+    if code.classes.hook(function):
         return False  # whether it records is up to the framework, or to whoever runs the model
     needs = (Trait.BACKPROPAGATES, Trait.OPTIMISES, Trait.ENABLES_GRAD)
     if code.round_does(route, *needs) or gradients.reaches_backward(op):

@@ -2,28 +2,32 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from unstall.analysis.heat import Level, Route
-from unstall.analysis.ir import Is, Op
-from unstall.finding import Impact
+from unstall.analysis.effects.keeping import is_kept
+from unstall.analysis.heat.route import Level, Route
+from unstall.analysis.link.program import Op
+from unstall.analysis.lower.ir import Is
 from unstall.frameworks.schema import Trait
-from unstall.rules.context import Code, Hit, every
+from unstall.rules.context import NOT_REPEATED, Code, Hit, Rating, Verdict, every, high, low, medium
 
 
 def candidates(code: Code) -> Iterable[Op]:
-    return code.calls.having(Trait.LOADS_MODEL, Trait.HIDES_LOAD)
+    return code.having(Trait.LOADS_MODEL, Trait.HIDES_LOAD)
 
 
-def judge(code: Code, op: Op) -> Hit | None:
+def judge(code: Code, op: Op) -> Verdict:
     if op.receiver and op.receiver.spelling.endswith("Config"):
         return None
-    routes = [route for route in code.routes(op) if _loads_the_same(code, op, route)]
-    if not routes or code.analysis.fates.is_kept(op):
-        return None
+    if not (routes := code.routes(op)):
+        return NOT_REPEATED
+    if not (routes := [route for route in routes if _loads_the_same(code, op, route)]):
+        return "it may load something different each time, or load it only once"
+    if is_kept(code.values, op):
+        return "each one that it loads is kept"
     is_hidden = code.has(op, Trait.HIDES_LOAD)
     callee = op.arg(0).spelling
     return Hit(
         op,
-        _impact(code, routes),
+        _rating(code, routes),
         f"`{callee}` loads {'its model' if is_hidden else 'the same file'} {every(routes[0])}",
         "keep one of the library's objects, which loads the model once"
         if is_hidden
@@ -32,17 +36,19 @@ def judge(code: Code, op: Op) -> Hit | None:
     )
 
 
-def _impact(code: Code, routes: list[Route]) -> Impact:
-    if any(_is_frequent(code, route) for route in routes):
-        return "high"
-    return "medium" if routes[0].unit == "metric computation" else "low"
+def _rating(code: Code, routes: list[Route]) -> Rating:
+    if frequent := next((route for route in routes if _is_frequent(code, route)), None):
+        return high("it is loaded for every step or item", is_proved=frequent.is_proved)
+    if routes[0].unit == "metric computation":
+        return medium("it is loaded whenever the metric is computed")
+    return low("nothing shows that it is loaded often")
 
 
 def _is_frequent(code: Code, route: Route) -> bool:
     """A count that calls a helper, and runs no model, is most likely building a few of them."""
     if route.level != Level.ITEM or route.loop is None:
         return route.level >= Level.ITEM
-    return not (route.sites and code.loops.is_counted(route.loop))
+    return not (route.depth and code.ranges.is_counted(route.loop))
 
 
 def _loads_the_same(code: Code, op: Op, route: Route) -> bool:
@@ -50,7 +56,7 @@ def _loads_the_same(code: Code, op: Op, route: Route) -> bool:
         return False
     if code.has(op, Trait.HIDES_LOAD):
         return True
-    work = code.works.of_round(route)
+    work = code.heat.work_of(route)
     if route.level == Level.UNKNOWN and not (work.runs_model or work.can_loop_over_steps):
         return False  # a function that only loads is how a model is loaded once
     # A round that saves or trains may well need fresh weights.
@@ -58,8 +64,7 @@ def _loads_the_same(code: Code, op: Op, route: Route) -> bool:
         op.receiver and code.round_does(route, Trait.OPTIMISES, Trait.TRAINS) and not op.users
     ):
         return False
-    results = code.analysis.results
-    inputs = [arg for arg in op.operands[1:] if not results.is_a(code.value(arg), Trait.SESSION)]
+    inputs = [arg for arg in op.operands[1:] if not code.is_a(arg, Trait.SESSION)]
     if any(_is_open_stream(code, arg, route) for arg in inputs):
         return False
     if code.calls.name(op).endswith("Saver.restore"):

@@ -10,12 +10,7 @@ from unstall.rewrite.memory import remembered
 from unstall.rewrite.offer import Rewrite, expect, require
 from unstall.rewrite.script import Function, Loop, Script
 from unstall.rewrite.syntax import layout
-from unstall.rewrite.syntax.effects import (
-    escapes,
-    is_changed,
-    is_pure,
-    with_helpers,
-)
+from unstall.rewrite.syntax.effects import escapes, is_changed, is_pure, with_helpers
 from unstall.rewrite.syntax.hoisting import Hoist, named_by
 from unstall.rewrite.syntax.imports import qualified
 from unstall.rewrite.syntax.loops import runs_every_round, words_called_from

@@ -2,20 +2,21 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from unstall.analysis.heat import Level
-from unstall.analysis.ir import Is, Op
+from unstall.analysis.heat.route import Level
+from unstall.analysis.link.program import Op
+from unstall.analysis.lower.ir import Is
 from unstall.frameworks.schema import Trait
-from unstall.rules.context import Code, Hit, every
+from unstall.rules.context import Code, Hit, Verdict, every, high
 
 
 def candidates(code: Code) -> Iterable[Op]:
-    return code.calls.having(Trait.PREDICTS_DATASET)
+    return code.having(Trait.PREDICTS_DATASET)
 
 
-def judge(code: Code, op: Op) -> Hit | None:
+def judge(code: Code, op: Op) -> Verdict:
     inputs = op.argument(0, "x")
     if inputs is None or op.receiver is None or _is_whole_data_set(code, op, inputs):
-        return None
+        return "it is given a whole data set"
     routes = [
         route
         for route in code.routes(op, Level.ITEM)
@@ -23,10 +24,10 @@ def judge(code: Code, op: Op) -> Hit | None:
         and not code.round_does(route, Trait.RESETS_GRAPH)
     ]
     if not routes:
-        return None
+        return "no loop gives it new inputs"
     return Hit(
         op,
-        "high",
+        high("it is called for every step or item", is_proved=routes[0].is_proved),
         f"`{op.method}` sets up a whole input pipeline {every(routes[0])}",
         "call `predict_on_batch`, or collect the inputs and call `predict` once",
         routes,
@@ -36,5 +37,5 @@ def judge(code: Code, op: Op) -> Hit | None:
 def _is_whole_data_set(code: Code, call: Op, inputs: Op) -> bool:
     size = call.argument(1, "batch_size")
     is_batched = size is not None and not (size.kind == Is.CONST and size.name == 1)
-    is_loader = code.analysis.results.is_a(code.value(inputs), Trait.LOADER)
+    is_loader = code.is_a(inputs, Trait.LOADER)
     return is_batched or is_loader or "steps" in call.name

@@ -2,28 +2,27 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from unstall.analysis.feedback import Feedback
-from unstall.analysis.flow import place
-from unstall.analysis.guards import expression
-from unstall.analysis.heat import Level, Route
-from unstall.analysis.ir import Is, Mark, Op
-from unstall.analysis.lattice import Kind
-from unstall.analysis.program import Function
-from unstall.finding import Impact
+from unstall.analysis.heat.route import Level, Route
+from unstall.analysis.link.expressions import expression, place
+from unstall.analysis.link.program import Function, Op
+from unstall.analysis.lower.ir import Is, Mark
+from unstall.analysis.values.lattice import Kind
+from unstall.analysis.values.sizes import Extent
+from unstall.frameworks import arrays
 from unstall.frameworks.schema import Trait
-from unstall.rules.context import Code, Hit, every
-
-_DRAWS = ("multinomial", "categorical")
+from unstall.rules.context import Code, Hit, Rating, Verdict, every, high, low, medium
+from unstall.rules.quadratic_growth.feedback import Feedback
 
 
 def candidates(code: Code) -> Iterable[Op]:
-    joins = code.analysis.facts.spellings([Trait.JOINS_SEQUENCE, Trait.JOINS_PAIR, Trait.REGROWS])
-    for spelling in code.program.spellings(joins):
-        for function in filter(_can_accumulate, code.program.mentioning(spelling)):
+    joins = code.facts.spellings(Trait.JOINS_SEQUENCE, Trait.JOINS_PAIR, Trait.REGROWS)
+    spellings = code.links.spellings(joins)
+    for function in filter(_can_accumulate, code.mentioning(*joins)):
+        for call in function.calls:
             # Unlike that of `np.append(items, x)`, the result of `items.append(x)` is dropped.
-            calls = function.calls_by_spelling.get(spelling, ())
-            yield from (call for call in calls if spelling != "append" or call.users)
-    yield from (call for call in code.calls.spelled(["sum"]) if len(call.args) == 3)
+            if call.arg(0).spelling in spellings and (call.method != "append" or call.users):
+                yield call
+    yield from (call for call in code.spelled("sum") if len(call.args) == 3)
 
 
 def _can_accumulate(function: Function) -> bool:
@@ -31,7 +30,7 @@ def _can_accumulate(function: Function) -> bool:
     return function.name != "forward" or function.mentions(Mark.LOOP)
 
 
-def judge(code: Code, op: Op) -> Hit | None:
+def judge(code: Code, op: Op) -> Verdict:
     spelling = op.arg(0).spelling
     if spelling == "sum":
         return _judge_sum_of_lists(code, op)
@@ -55,14 +54,14 @@ def _joined(code: Code, call: Op) -> list[Op]:
     return []
 
 
-def _judge_join(code: Code, op: Op) -> Hit | None:
-    feedback = Feedback(code.analysis)
+def _judge_join(code: Code, op: Op) -> Verdict:
+    feedback = Feedback(code)
     if not feedback.may_return(op):
-        return None
+        return "its result is not kept for another round"
     operands = _joined(code, op)
     for operand in operands:
         if operands.count(operand) > 1:
-            return None  # doubling
+            return "it doubles the array"
         growth = feedback.of(op, operand)
         if growth is None:
             continue
@@ -70,13 +69,13 @@ def _judge_join(code: Code, op: Op) -> Hit | None:
             name = f"`{growth.name}`" if growth.name else "the result"
             return Hit(
                 op,
-                "low" if _stays_small(code, operands, routes[0]) else _impact(code, routes[0]),
+                _rating(code, operands, routes[0]),
                 f"all of {name} is copied {every(routes[0])}, so the time grows quadratically",
                 "append the pieces to a list, and join them once after the loop",
                 routes,
                 facts={"join": code.calls.name(op)},
             )
-    return None
+    return "no loop feeds its result back into it, with nothing else needing the whole"
 
 
 def _stays_small(code: Code, operands: list[Op], route: Route) -> bool:
@@ -87,24 +86,28 @@ def _stays_small(code: Code, operands: list[Op], route: Route) -> bool:
     names = {operand.label for operand in operands if operand.kind == Is.CARRY}
     places = {place(operand) for operand in operands if operand.kind in (Is.ATTR, Is.INDEX)}
     tested = (
-        part for test in code.loops.early_exits(route.loop) for part in expression(test.arg(0))
+        part for test in code.ranges.early_exits(route.loop) for part in expression(test.arg(0))
     )
     stops_at_a_size = any(part.label in names or place(part) in places for part in tested)
-    return stops_at_a_size or code.loops.is_counted_short(route.loop)
+    return stops_at_a_size or code.ranges.is_counted_short(route.loop)
 
 
 def _is_next_token(piece: Op) -> bool:
     """A decoder picks a token and feeds it back. Copying its tokens is nothing beside a step."""
     methods = {op.method for op in expression(piece)}
     is_fed_back = any(user.kind == Is.CARRY for user in piece.users)
-    return not methods.isdisjoint(_DRAWS) or ("argmax" in methods and is_fed_back)
+    return not methods.isdisjoint(arrays.DRAWS) or ("argmax" in methods and is_fed_back)
 
 
-def _impact(code: Code, route: Route) -> Impact:
-    if route.level == Level.STEP:
-        return "high" if route.loop is None or code.loops.has_many_steps(route.loop) else "low"
-    is_long = route.level == Level.ITEM and (not route.loop or code.loops.follows_data(route.loop))
-    return "medium" if is_long else "low"
+def _rating(code: Code, operands: list[Op], route: Route) -> Rating:
+    loop = route.loop
+    if _stays_small(code, operands, route):
+        return low("the result stays small")
+    if route.level == Level.STEP and (loop is None or code.loops.has_many_steps(loop)):
+        return high("it grows with every step", is_proved=route.is_proved)
+    if route.level == Level.ITEM and (loop is None or code.loops.follows_data(loop)):
+        return medium("it grows with the data")
+    return low("nothing shows that there are many rounds")
 
 
 def _grows_by_a_step(call: Op) -> bool:
@@ -120,7 +123,7 @@ def _grows_by_a_step(call: Op) -> bool:
     return not any(part.kind == Is.BINARY and part.name in ("*", "<<", "**") for part in sizes)
 
 
-def _judge_resize(code: Code, op: Op) -> Hit | None:
+def _judge_resize(code: Code, op: Op) -> Verdict:
     if not (op.receiver and code.has(op, Trait.REGROWS) and _grows_by_a_step(op)):
         return None
     sizes = [part for arg in op.positional for part in (arg, *arg.operands)]
@@ -132,46 +135,48 @@ def _judge_resize(code: Code, op: Op) -> Hit | None:
         if code.invariance(route, op).holds_for(
             op.receiver.arg(0) if op.receiver.kind == Is.ATTR else op.receiver
         )
-        or (route.loop and not route.loop.holds(op.receiver) and not route.sites)
+        or (route.loop and not route.loop.holds(op.receiver) and not route.depth)
     ]
     if not routes:
         return None
     return Hit(
         op,
-        "high",
+        high("it is regrown for every step or item", is_proved=routes[0].is_proved),
         f"the array is regrown to its exact size {every(routes[0])}, which can copy all of it",
         "double its capacity when it is full, or collect the entries in a list",
         routes,
     )
 
 
-def _judge_prepend(code: Code, op: Op) -> Hit | None:
+def _judge_prepend(code: Code, op: Op) -> Verdict:
     position = op.argument(0)
     if not (op.receiver and position and position.kind == Is.CONST and position.name == 0):
         return None
-    loops = code.loops.around(op)
+    loops = op.function.loops_around(op)
     if not loops or loops[0].holds(op.receiver) or code.calls.name(op) != "list.insert":
         return None
     routes = [route for route in code.routes(op, Level.ITEM) if route.loop == loops[0]]
     if not routes:
         return None
-    is_bulk = any(map(code.analysis.bulk.origin, code.loops.iterables(loops[0])))
+    is_long = code.sizes.of_rounds(loops[0]).extent == Extent.FILE
     return Hit(
         op,
-        "medium" if is_bulk else "low",
+        medium("the list is as long as a file") if is_long else low("the list may be short"),
         f"`insert(0, ...)` shifts the whole list {every(routes[0])}",
         "append and reverse once after the loop, or use a `collections.deque`",
         routes,
     )
 
 
-def _judge_sum_of_lists(code: Code, op: Op) -> Hit | None:
+def _judge_sum_of_lists(code: Code, op: Op) -> Verdict:
     start = op.argument(1, "start")
     if not (start and start.kind == Is.LIST and code.calls.name(op) == "builtins.sum"):
         return None
     return Hit(
         op,
-        "high" if code.analysis.bulk.origin(op.arg(1)) else "low",
+        high("the lists come from a file", is_proved=code.sizes.proved(op.arg(1)) == Extent.FILE)
+        if code.sizes.file_behind(op.arg(1))
+        else low("the lists may be few"),
         "`sum` of lists copies the growing result once for each list",
         "use `list(itertools.chain.from_iterable(...))`",
     )

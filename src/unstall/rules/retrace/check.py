@@ -2,24 +2,25 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from unstall.analysis.flow import closure
-from unstall.analysis.heat import Level
-from unstall.analysis.ir import Is, Mark, Op
-from unstall.analysis.lattice import Kind
-from unstall.analysis.loops import Pace
+from unstall.analysis.graphs import closure
+from unstall.analysis.heat.loops import Pace
+from unstall.analysis.heat.route import Level
+from unstall.analysis.link.program import Op
+from unstall.analysis.lower.ir import Is, Mark
+from unstall.analysis.values.lattice import Kind
 from unstall.frameworks.schema import Trait
-from unstall.rules.context import Code, Hit, Origin
+from unstall.rules.context import Code, Hit, Origin, Verdict, high, low, named
 
 _TRACES_EVERY_SCALAR = ("tensorflow.function", "paddle.jit.to_static")
 _GUARDS_ON_STATE = "torch.compile"
 
 
 def candidates(code: Code) -> Iterable[Op]:
-    for op in code.calls.compilations():
+    for op in code.compilations():
         for target in code.value(op).functions:
-            sites = code.calls.callers(target)
+            sites = code.callers(target)
             yield from (site.op for site in sites if code.calls.compiler_at(site))
-    for function in code.program.mentioning(Mark.COUNTER):
+    for function in code.mentioning(Mark.COUNTER):
         if function.head.owner >= 0 and function.name in ("forward", "update"):
             yield from (op for op in function.of_kind(Is.SET_ATTR) if op.arg(1).name == "+=")
 
@@ -33,11 +34,10 @@ def _compiles_modules(code: Code) -> bool:
     )
 
 
-def _judge_counter_in_module(code: Code, store: Op) -> Hit | None:
+def _judge_counter_in_module(code: Code, store: Op) -> Verdict:
     """`torch.compile` guards on a module's Python integers. Whether it sees this one is unknown."""
-    owner, before = code.value(store.arg(0)), store.arg(1).arg(0)
-    is_module = code.analysis.results.is_a(owner, Trait.MODEL)
-    if not is_module or code.value(before).kind != Kind.SCALAR:
+    owner, before = store.arg(0), store.arg(1).arg(0)
+    if not code.is_a(owner, Trait.MODEL) or code.value(before).kind != Kind.SCALAR:
         return None
     loads = (op for op in store.function.of_kind(Is.ATTR) if op.name == store.name)
     is_used = any(user.kind in (Is.CALL, Is.SLICE) for load in loads for user in load.users)
@@ -45,38 +45,40 @@ def _judge_counter_in_module(code: Code, store: Op) -> Hit | None:
         return None
     return Hit(
         store,
-        "low",
+        low("it is not known whether this module is compiled"),
         f"`self.{store.name}` is a changing Python number, so a compiled model recompiles",
         "keep it in a tensor buffer",
         routes,
     )
 
 
-def judge(code: Code, op: Op) -> Hit | None:
+def judge(code: Code, op: Op) -> Verdict:
     if op.kind == Is.SET_ATTR:
         return _judge_counter_in_module(code, op)
     compiler = code.calls.callee(op).compiled_by
-    if compiler is None or code.analysis.heat.is_traced(op.function):
+    if compiler is None or code.heat.is_traced(op.function):
         return None
-    name = code.analysis.values.decorator_name(compiler)
+    name = code.calls.decorator_name(compiler)
     for argument in _baked_arguments(code, op, compiler, name):
         counter = _counter(code, argument)
         routes = code.routes(op, Level.EPOCH)
         routes = [route for route in routes if code.invariance(route, op).varies(argument)]
         if counter and routes:
-            spelled = f"`{argument.spelling}`" if argument.spelling else "an argument"
             is_static = name not in _TRACES_EVERY_SCALAR
             return Hit(
                 op,
-                "high" if routes[0].level == Level.STEP else "medium",
-                f"{spelled} is a Python number that changes with every {routes[0].unit}, "
-                f"so `{op.arg(0).spelling}` is traced again each time",
+                high(
+                    "it changes with every round",
+                    is_proved=routes[0].is_proved and routes[0].level == Level.STEP,
+                ),
+                f"{named(argument, 'an argument')} is a Python number that changes with "
+                f"every {routes[0].unit}, so `{op.arg(0).spelling}` is traced again each time",
                 "stop marking it static" if is_static else "pass it as a tensor",
                 routes,
                 [Origin(compiler, "compiled here")],
                 facts={"argument": str(op.args.index(argument.index) - 1), "compiler": name},
             )
-    return None
+    return "no Python number in its trace's key is seen to change"
 
 
 def _baked_arguments(code: Code, call: Op, compiler: Op, name: str) -> Iterator[Op]:
@@ -119,9 +121,9 @@ def _counter(code: Code, argument: Op) -> Op | None:
     for op in closure([argument], step):
         is_sum = op.kind == Is.BINARY and op.name in ("+=", "-=", "*=")
         if op.kind == Is.ITERATE or is_sum:
-            loops = code.loops.around(op)[:1]
+            loops = op.function.loops_around(op)[:1]
             if not any(
-                code.loops.is_short(loop) or code.loops.pace(loop) == Pace.PARTS for loop in loops
+                code.ranges.is_short(loop) or code.loops.pace(loop) == Pace.PARTS for loop in loops
             ):
                 return op
     return None

@@ -2,36 +2,37 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from unstall.analysis.heat import Level, Route
-from unstall.analysis.ir import Op
+from unstall.analysis.effects.keeping import is_kept
+from unstall.analysis.heat.route import Level, Route
+from unstall.analysis.link.program import Op
 from unstall.frameworks.schema import Trait
-from unstall.rules.context import Code, Hit, every
+from unstall.rules.context import NOT_REPEATED, Code, Hit, Verdict, every, high, low
 
 
 def candidates(code: Code) -> Iterable[Op]:
-    return code.calls.having(Trait.OPENS_SESSION)
+    return code.having(Trait.OPENS_SESSION)
 
 
-def judge(code: Code, op: Op) -> Hit | None:
+def judge(code: Code, op: Op) -> Verdict:
     routes = [route for route in code.routes(op) if route.level != Level.PARTS]
     if not routes:
-        return None
+        return NOT_REPEATED
     hot = [r for r in routes if r.level >= Level.ITEM and not _is_per_model(code, op, r)]
-    if code.analysis.fates.is_kept(op):
-        hot = []
-    routes = hot or routes
-    return Hit(
-        op,
-        "high" if hot else "low",
-        f"a Session is opened {every(routes[0])}",
-        "build the graph and the Session once and reuse them",
-        routes,
-    )
+    if is_kept(code.values, op):
+        rating = low("each session is kept, and so is likely to serve a model of its own")
+    elif hot:
+        rating, routes = (
+            high("it is opened for every step or item", is_proved=hot[0].is_proved),
+            hot,
+        )
+    else:
+        rating = low("it is opened rarely, or for another model each time")
+    message = f"a Session is opened {every(routes[0])}"
+    return Hit(op, rating, message, "build the graph and the Session once and reuse them", routes)
 
 
 def _is_per_model(code: Code, session: Op, route: Route) -> bool:
     """Each model needs a session of its own: one that loads different weights, or another graph."""
-    varies = code.invariance(route, session).varies
     loads = (call for call in session.function.calls if code.has(call, Trait.LOADS_MODEL))
-    paths = (path for load in loads for path in load.positional[-1:])
-    return any(map(varies, paths))
+    paths = [path for load in loads for path in load.positional[-1:]]
+    return bool(paths) and not code.invariance(route, session).holds_for(*paths)

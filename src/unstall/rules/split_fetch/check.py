@@ -2,31 +2,32 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from unstall.analysis.flow import is_used, place
-from unstall.analysis.heat import Level
-from unstall.analysis.ir import In, Is, Op
+from unstall.analysis.heat.route import Level
+from unstall.analysis.link.expressions import is_used, place
+from unstall.analysis.link.program import Op
+from unstall.analysis.lower.ir import In, Is
 from unstall.frameworks.schema import Trait
-from unstall.rules.context import Code, Hit, Origin, every
+from unstall.rules.context import NOT_REPEATED, Code, Hit, Origin, Verdict, every, medium
 
 
 def candidates(code: Code) -> Iterable[Op]:
-    return code.calls.having(Trait.RUNS_SESSION)
+    return code.having(Trait.RUNS_SESSION)
 
 
-def judge(code: Code, op: Op) -> Hit | None:
+def judge(code: Code, op: Op) -> Verdict:
     feed = _feed(code, op)
     # A run whose result is dropped trains, and training steps have to follow each other.
     if feed is None or not is_used(op) or _is_only_unpacked_to_nothing(op):
-        return None
+        return "it has no feed, or is a training step"
     earlier = (call for call in op.function.calls if call.index < op.index)
     runs = [call for call in earlier if code.has(call, Trait.RUNS_SESSION) and _precedes(call, op)]
     first = next((run for run in runs if _is_same_feed(code, run, op, feed)), None)
     routes = code.routes(op, Level.STEP) if first else []
     if first is None or not routes:
-        return None
+        return NOT_REPEATED if first else "no earlier run of the round has the same feed"
     return Hit(
         op,
-        "medium",
+        medium("each run computes the graph from the start"),
         f"the graph runs again on the same feed {every(routes[0])}",
         "fetch everything in one `run([...])`",
         routes,
@@ -60,7 +61,7 @@ def _is_same_feed(code: Code, first: Op, second: Op, feed: Op) -> bool:
     if other is None or _fetch(first) == _fetch(second):
         return False
     if other is feed:
-        changes = code.analysis.containers.changes(feed)
+        changes = code.links.aliases.handling(feed)
         return not any(first.index < change.index < second.index for change in changes)
     is_literal = other.kind == feed.kind == Is.DICT
     return is_literal and list(map(place, other.operands)) == list(map(place, feed.operands))

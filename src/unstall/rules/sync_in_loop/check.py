@@ -2,17 +2,18 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from unstall.analysis.fate import Fate
-from unstall.analysis.flow import closure
-from unstall.analysis.guards import Guard
-from unstall.analysis.heat import Level, Route
-from unstall.analysis.ir import Is, Mark, Op
-from unstall.analysis.lattice import Kind
-from unstall.analysis.loops import Pace
-from unstall.analysis.reads import Read
-from unstall.frameworks.schema import Trait
-from unstall.rules.context import Code, Hit, every
-from unstall.rules.needed_waits import fates_of, is_masked, is_number, waits_anyway
+from unstall.analysis.effects.waits import Wait
+from unstall.analysis.graphs import closure
+from unstall.analysis.heat.fate import Fate
+from unstall.analysis.heat.guards import Guard
+from unstall.analysis.heat.loops import Pace
+from unstall.analysis.heat.route import Level, Route
+from unstall.analysis.link.program import Loop, Module, Op
+from unstall.analysis.lower.ir import Is
+from unstall.frameworks import pytorch
+from unstall.rules.context import Code, Hit, Rating, Verdict, every, low, medium
+from unstall.rules.sync_in_loop.neighbours import along, fates_of, is_number, waits_anyway
+from unstall.rules.waiting import has_few_rounds, possible_waits, walked_by
 
 _OFF_DEVICE_UNITS = ("sample", "request")
 _PLACEMENTS = ("to", "cuda", "device", "prepare", "setup", "initialize", "set_default_device")
@@ -25,107 +26,111 @@ _REMEDIES = {
 
 
 def candidates(code: Code) -> Iterable[Op]:
-    yield from code.analysis.reads.all
-    yield from code.calls.having(Trait.WAITS_FOR_SHAPE)
-    for function in code.program.mentioning(Mark.MASK):
-        yield from filter(is_masked, function.ops)
+    return possible_waits(code)
 
 
-def judge(code: Code, op: Op) -> Hit | None:
-    read = code.analysis.reads.all.get(op)
-    return _judge_read(code, read) if read else _judge_shape(code, op)
-
-
-def _routes(code: Code, op: Op) -> list[Route]:
-    return [route for route in code.routes(op, Level.STEP) if route.unit not in _OFF_DEVICE_UNITS]
-
-
-def _judge_read(code: Code, read: Read) -> Hit | None:
-    reads = code.analysis.reads
-    on_device = reads.is_on_device(read)
-    if on_device is False or not (routes := _routes(code, read.op)) or _is_elementwise(code, read):
+def judge(code: Code, op: Op) -> Verdict:
+    if not (wait := code.waits.at(op)):
         return None
-    fates = fates_of(code, read)
-    if Fate.STOPS in fates or _is_combined(code, read, routes[0]):
-        return None
-    deferrable = next((fate for fate in _REMEDIES if fate in fates), None)
-    if Fate.NEEDED in fates or not is_number(read):
-        deferrable = None
-    is_certain = on_device and Guard.DATA not in routes[0].guards
-    is_certain = is_certain and not _never_leaves_host(code, read, routes[0])
-    is_worthwhile = deferrable and is_certain and not waits_anyway(code, read, routes[0])
+    if code.waits.wrapped_by(op.function) == wait:
+        return "its function only reads its argument, so each call of that counts instead"
+    if code.waits.is_on_device(wait) is False:
+        return "what it reads is not on a device"
+    routes = [it for it in code.routes(op, Level.STEP) if it.unit not in _OFF_DEVICE_UNITS]
+    if not routes:
+        return "no step reaches it, except behind an interval"
+    if (walk := walked_by(code, wait)) and code.loops.pace(walk[0]) != Pace.STEP:
+        return "it reads one element of many, which `elementwise-read` reports"
+    fates, route = fates_of(code, wait), routes[0]
+    if _is_combined(wait):
+        return "one read for all of a metric's arrays is the remedy, not the fault"
+    fate = next((it for it in _REMEDIES if it in fates), None)
+    if not fates.isdisjoint((Fate.NEEDED, Fate.STOPS)) or not is_number(wait):
+        fate = None
+    is_per_row = Fate.STOPS not in fates and _is_per_row(code, wait, route)
+    what = "to learn the result's size" if wait.remedy else "for the device"
+    when = f"for every row of every {route.unit}" if is_per_row else every(route)
     return Hit(
-        read.op,
-        "medium" if is_worthwhile else "low",
-        f"{read.how} makes the host wait for the device {every(routes[0])}",
-        _REMEDIES[deferrable]
-        if deferrable
-        else "keep the work on the device, if the host can do without the value",
+        op,
+        _rating(code, wait, routes, fate, is_per_row),
+        f"{wait.how} makes the host wait {what} {when}",
+        _remedy(wait, route, fate, is_per_row),
         routes,
-        facts={
-            "tensor": reads.value(read).name,
-            "fate": deferrable.name.lower() if deferrable else "",
-        },
+        facts={"tensor": code.waits.value(wait).name, "fate": fate.name.lower() if fate else ""},
     )
 
 
-def _never_leaves_host(code: Code, read: Read, route: Route) -> bool:
+def _remedy(wait: Wait, route: Route, fate: Fate | None, is_per_row: bool) -> str:
+    if is_per_row and not wait.remedy.startswith("pass"):
+        return "do it for the whole batch at once, and read the result at most once"
+    if fate == Fate.LOGGED and Guard.DATA in route.guards:
+        fate = Fate.RECORDED  # the condition may be an interval already
+    if fate:
+        return _REMEDIES[fate]
+    return wait.remedy or "keep the work on the device, if the host can do without the value"
+
+
+def _rating(
+    code: Code, wait: Wait, routes: list[Route], fate: Fate | None, is_per_row: bool
+) -> Rating:
+    route = routes[0]
+    modules = frozenset(function.module for function in route.frames(wait.op))
+    is_torch = code.waits.value(wait).name == pytorch.TENSOR
+    if not code.waits.is_on_device(wait) or (
+        is_torch and code.once(_stays_on_host, route.loop, modules)
+    ):
+        return low("the tensor may be on the host")
+    if Guard.DATA in route.guards:
+        return low("it stands behind a condition that may seldom hold")
+    if is_per_row:
+        return medium("each row of the batch waits by itself")
+    if fate is None:
+        return low("the step may need the value at once")
+    neighbours = along(code, wait.op, route)
+    if waits_anyway(code, neighbours, route):
+        return low("the step waits for something else anyway")
+    if route.is_nested:
+        return medium("a loop within the step waits in each of its rounds")
+    sites = {
+        it.site for it in routes if it.depth and (it.loop, it.entry) == (route.loop, route.entry)
+    }
+    if sum(len(it.deferrable) for it in neighbours) > 1 or len(sites) > 1:
+        return medium("the step waits several times, and needs none of the values")
+    return low("a lone read per step costs little")
+
+
+def _is_per_row(code: Code, wait: Wait, route: Route) -> bool:
+    """Whether a loop over a batch's rows waits for something that it computes from each."""
+    loop = next(iter(wait.op.function.loops_around(wait.op)), None)
+    if loop is None or loop == route.loop or not (wait.remedy or is_number(wait)):
+        return False
+    inputs = closure(
+        [wait.tensor], lambda op: op.operands if loop.holds(op) and op.kind != Is.CARRY else ()
+    )
+    return code.once(_is_over_rows, loop) and loop.subject in inputs
+
+
+def _is_over_rows(code: Code, loop: Loop) -> bool:
+    is_picked = any(op.method == "nonzero" for op in code.ranges.iterables(loop))
+    if is_picked or code.loops.pace(loop) != Pace.ITEM or code.ranges.early_exits(loop):
+        return False
+    return code.ranges.is_over_array(loop) and not has_few_rounds(code, loop)
+
+
+def _stays_on_host(code: Code, loop: Loop | None, modules: frozenset[Module]) -> bool:
     """A loop that builds its own model, in files that never speak of a device, runs on the CPU."""
-    if route.loop is None or code.analysis.reads.value(read).name != "torch.Tensor":
+    if loop is None or any(module.mentions(*_PLACEMENTS) for module in modules):
         return False
-    modules = {function.module for function in route.frames(read.op)}
-    if any(module.mentions(*_PLACEMENTS) for module in modules):
-        return False
-    models = (call.arg(0) for call in route.loop.function.calls if code.calls.runs_model(call))
+    models = (call.arg(0) for call in loop.function.calls if code.calls.runs_model(call))
     origins = [origin for model in models for origin in code.flow.origins(model)]
     return bool(origins) and all(
         it.kind == Is.CALL and it.function.module in modules for it in origins
     )
 
 
-def _is_elementwise(code: Code, read: Read) -> bool:
-    walk = code.analysis.reads.walked_by(read)
-    return walk is not None and code.loops.pace(walk[0]) != Pace.STEP
-
-
-def _is_combined(code: Code, read: Read, route: Route) -> bool:
-    """One read for all the arrays of a metric's update is the remedy, not the fault."""
-    function = read.op.function
-    if function.loops_around(read.op) or not (
-        route.unit == "metric update" or function.name == "update"
-    ):
+def _is_combined(wait: Wait) -> bool:
+    function = wait.op.function
+    if function.loops_around(wait.op) or function.name != "update":
         return False
-    others = (op for op in function.calls if op is not read.op and op in code.analysis.reads.all)
-    if route.unit == "metric update":
-        return not any(others)
-    parts = closure([read.tensor], lambda op: op.operands if op.kind in (Is.CALL, Is.ATTR) else ())
+    parts = closure([wait.tensor], lambda op: op.operands if op.kind in (Is.CALL, Is.ATTR) else ())
     return any(part.kind in (Is.CARRY, Is.STAR, Is.COMPREHENSION, Is.LIST) for part in parts)
-
-
-def _judge_shape(code: Code, op: Op) -> Hit | None:
-    """Operations whose result has a size that only the device knows."""
-    if op.kind == Is.CALL:
-        what = op.arg(0).spelling
-        is_method = code.calls.name(op).rpartition(".")[0] in code.analysis.facts.tensors
-        subject = op.receiver if is_method else op.argument(0)
-        if what == "repeat_interleave":
-            subject = op.argument(0 if is_method else 1, "repeats")
-        if subject is None or "output_size" in op.name:
-            return None
-        how = f"`{what}`"
-        remedy = (
-            "pass `output_size`"
-            if what == "repeat_interleave"
-            else "use `where`, which keeps the shape"
-        )
-    else:
-        if op.kind == Is.SET_INDEX and code.value(op.arg(2)).kind == Kind.SCALAR:
-            return None  # filling needs no size
-        subject, how, remedy = op.arg(1), "indexing by a mask", "use `where`, which keeps the shape"
-    value = code.value(subject)
-    if value.kind != Kind.TENSOR or value.on_device is False or value.name == "tensorflow.Tensor":
-        return None
-    if not (routes := _routes(code, op)):
-        return None
-    message = f"{how} makes the host wait to learn the result's size {every(routes[0])}"
-    return Hit(op, "low", message, remedy, routes)

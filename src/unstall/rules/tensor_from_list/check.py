@@ -1,48 +1,47 @@
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
-from unstall.analysis.heat import Level
-from unstall.analysis.ir import Is, Op
-from unstall.analysis.lattice import Kind
+from unstall.analysis.heat.route import Level
+from unstall.analysis.link.program import Op
+from unstall.analysis.lower.ir import Is
+from unstall.analysis.values.lattice import Kind
+from unstall.frameworks import arrays
 from unstall.frameworks.schema import Trait
-from unstall.rules.context import Code, Hit, every
-
-_SHAPERS = {
-    *("array", "asarray", "reshape", "stack", "concatenate", "transpose", "pad", "flatten"),
-    *("zeros", "ones", "full", "imread", "resize", "vstack", "hstack", "squeeze", "rand", "randn"),
-}
+from unstall.rules.context import NOT_REPEATED, Code, Hit, Verdict, every, low, medium
 
 
 def candidates(code: Code) -> Iterable[Op]:
-    for call in code.calls.spelled(["tensor", "as_tensor", "Tensor", "FloatTensor", "LongTensor"]):
+    for call in code.spelled("tensor", "as_tensor", "Tensor", "FloatTensor", "LongTensor"):
         if call.positional and call.arg(1).kind != Is.CONST:
             yield call
 
 
-def judge(code: Code, op: Op) -> Hit | None:
+def judge(code: Code, op: Op) -> Verdict:
     if not (code.has(op, Trait.CONVERTS) and code.calls.name(op).startswith("torch.")):
         return None
     value = code.value(op.arg(1))
     if value.kind != Kind.LIST or _is_told_apart(op.arg(1)):
-        return None
+        return "it is not known to be given a list"
     elements = [
         element
         for source in value.sources
-        for element in _elements(code, source)
+        for element in code.values.containers.put_in(source)
         if not _is_told_apart(element)
     ]
     certain = [element for element in elements if _is_array(code, element)]
     likely = [e for e in elements if _is_slice(e) and code.value(e).kind == Kind.UNKNOWN]
     if not certain and not likely:
-        return None
+        return "the list's elements are not known to be arrays"
     routes = code.routes(op, Level.ITEM)
     is_grown = any(source.kind != Is.LIST or not source.args for source in value.sources)
     if not routes and not (certain and is_grown):
-        return None
+        return NOT_REPEATED
     return Hit(
         op,
-        "medium" if certain and routes else "low",
+        medium("arrays are converted again and again")
+        if certain and routes
+        else low("it runs once, or its elements may be plain lists"),
         "a list of arrays is converted one number at a time"
         + (f" {every(routes[0])}" if routes else ""),
         "stack the arrays first, with `np.array(...)` or `np.stack(...)`",
@@ -54,15 +53,6 @@ def judge(code: Code, op: Op) -> Hit | None:
 def _is_told_apart(op: Op) -> bool:
     """A function that tests types takes each to a branch of its own."""
     return op.kind in (Is.PARAM, Is.PHI) and "isinstance" in op.function.calls_by_spelling
-
-
-def _elements(code: Code, source: Op) -> Iterator[Op]:
-    if source.kind == Is.COMPREHENSION:
-        yield source.arg(0)
-    elif source.kind == Is.LIST:
-        yield from source.operands
-    changes = code.analysis.containers.changes(source)
-    yield from (op.arg(1) for op in changes if op.method == "append" and op.positional)
 
 
 def _is_slice(op: Op) -> bool:
@@ -79,6 +69,8 @@ def _is_array(code: Code, element: Op) -> bool:
     for origin in code.flow.origins(element):
         while origin.kind == Is.BINARY or origin.method in ("astype", "copy"):
             origin = origin.receiver or origin.arg(0)
-        if _is_slice(origin) or (origin.kind == Is.CALL and origin.arg(0).spelling in _SHAPERS):
+        if _is_slice(origin) or (
+            origin.kind == Is.CALL and origin.arg(0).spelling in arrays.SHAPERS
+        ):
             return True
     return False

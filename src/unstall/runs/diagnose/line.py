@@ -4,23 +4,20 @@ from __future__ import annotations
 
 import ast
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from statistics import median
-from typing import TYPE_CHECKING
 
 from unstall.finding import Hop
 from unstall.frameworks.phases import Phase
 from unstall.runs.diagnose import syntax
 from unstall.runs.diagnose.diagnosis import roughly, times
+from unstall.runs.diagnose.evidence import Evidence
 from unstall.runs.diagnose.samples import Sample, heaviest_stack, matches, seconds_of
 from unstall.runs.diagnose.source_lines import Loop
 from unstall.runs.traces.looks import LineLook, Name, Operand
 from unstall.runs.traces.model import Site
 from unstall.runs.traces.places import Place, Stack
-
-if TYPE_CHECKING:
-    from unstall.runs.diagnose.profile import Profile
 
 SHORTEST_CLOCKED = 0.004
 SHORTEST_EXACT = 30e-6
@@ -33,13 +30,15 @@ class Line:
 
     def __init__(
         self,
-        profile: Profile,
+        profile: Evidence,
+        line_at: Callable[[Place], Line],
         place: Place,
         samples: list[Sample],
         under: list[Sample],
         looks: list[LineLook],
     ) -> None:
         self.profile = profile
+        self.line_at = line_at
         self.place = place
         self.samples = samples
         self.under = under
@@ -165,7 +164,7 @@ class Line:
         looks = list(self.looks)
         if self.statement is not None and not hasattr(self.statement, "body"):
             for number in range(self.statement.lineno, syntax.last_line(self.statement) + 1):
-                looks += self.profile.line(self.place._replace(line=number)).looks
+                looks += self.line_at(self.place._replace(line=number)).looks
         found: dict[str, Name] = {}
         for text, name in (it for look in looks for it in look.operands.items()):
             if text not in found or name.seen > found[text].seen:
@@ -186,7 +185,7 @@ class Line:
         function = self.tree.scope(self.statement) if self.statement else None
         if not callers or not isinstance(function, syntax.FUNCTIONS):
             return None
-        caller = self.profile.line(callers[0])
+        caller = self.line_at(callers[0])
         parameters = [it.arg for it in function.args.args if it.arg not in ("self", "cls")]
         for call in caller.calls_named(function.name):
             given = dict(zip(parameters, call.args, strict=False))
@@ -334,7 +333,7 @@ class Line:
     def _result_of(self, place: Place) -> Operand | None:
         looks = (it for each in self.profile.trace.processes for it in each.looks.functions)
         own = (it.result for it in looks if it.stack[0][::2] == place[::2] and not it.library_name)
-        line = self.profile.line(place)
+        line = self.line_at(place)
         scope = line.tree.scope(line.statement) if line.statement else line.tree.module
         returned = (line.operand(it.value) for it in ast.walk(scope) if isinstance(it, ast.Return))
         return next(filter(None, own), None) or next(filter(None, returned), None)

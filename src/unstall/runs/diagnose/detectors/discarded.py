@@ -82,7 +82,7 @@ def _computed_then_cut(line: Line) -> Iterator[Diagnosis]:
         return
     uses = [it for it in uses_of(profile.sources, value, line.stack) if not it.builds_a_mask]
     uses = [it for it in uses if it.operation not in _ASKS_ITS_LAYOUT]
-    seen = (line.result, *(profile.line(it.place).operand(it.node) for it in uses))
+    seen = (line.result, *(line.line_at(it.place).operand(it.node) for it in uses))
     whole = max(filter(None, seen), key=lambda it: it.count, default=None)
     if not uses or whole is None or whole.count < FEWEST_VALUES:
         return
@@ -104,7 +104,7 @@ def _computed_then_cut(line: Line) -> Iterator[Diagnosis]:
 def _share_kept(line: Line, use: Use, whole: Operand) -> float:
     """All of it, unless this is a selection of known size that runs no more often than the line."""
     sources = line.profile.sources
-    selecting = line.profile.line(use.place)
+    selecting = line.line_at(use.place)
     loops = set(sources.loops([use.place, *use.stack[1:]])) - set(sources.loops(line.stack))
     is_read = isinstance(getattr(use.parent, "ctx", ast.Load()), ast.Load)
     if loops or not is_read or (use.index is None and use.operation not in _SELECTIONS):
@@ -142,7 +142,7 @@ def _few_lookups(line: Line) -> Iterator[Diagnosis]:
         is_lookup = use.index is not None or isinstance(use.parent, ast.Compare)
         loops = list(line.profile.sources.loops([use.place, *use.stack[1:]]))
         walked = syntax.iterable_of(loops[0].node) if len(loops) == 1 else None
-        keys = _walked(line.profile.line(loops[0].place), walked, use) if walked else None
+        keys = _walked(line.line_at(loops[0].place), walked, use) if walked else None
         if not (is_lookup or use.operation == "get") or keys is None:
             return
         wanted = max(wanted, keys.rows)

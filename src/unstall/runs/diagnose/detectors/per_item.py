@@ -10,6 +10,7 @@ from unstall.frameworks.phases import Phase
 from unstall.probe import kinds
 from unstall.runs.diagnose import syntax
 from unstall.runs.diagnose.diagnosis import BROAD_SHARE, Diagnosis, brief
+from unstall.runs.diagnose.evidence import Evidence
 from unstall.runs.diagnose.line import Line
 from unstall.runs.diagnose.phases import TRAINING
 from unstall.runs.diagnose.profile import Profile
@@ -220,7 +221,7 @@ def _remedy(lines: list[Line], is_plain: bool) -> str:
     return "replace the loop with operations on whole arrays"
 
 
-def _trains(profile: Profile, loop: Loop) -> bool:
+def _trains(profile: Evidence, loop: Loop) -> bool:
     samples = profile.in_loop(loop)
     training = seconds_of(it for it in samples if profile.phases.of(it) in TRAINING)
     return training > 0.03 * seconds_of(samples) or profile.phases.is_training_loop(loop)

@@ -142,7 +142,7 @@ def _takes_few_values(line: Line, key: ast.expr) -> bool:
             ends = [getattr(it, "value", None) for it in getattr(walked, "args", ())]
             if is_range and len(ends) == 1 and isinstance(ends[0], int):
                 return ends[0] < FEWEST_RUNS
-            held = line.profile.line(line.place._replace(line=loop.lineno)).operand(walked)
+            held = line.line_at(line.place._replace(line=loop.lineno)).operand(walked)
             return held is not None and 0 < held.rows < FEWEST_RUNS
     return False
 
@@ -161,7 +161,7 @@ def _selections(line: Line, mask: ast.expr) -> list[Sample] | None:
         return None
     indexes = (it for it in ast.walk(line.tree.scope(mask)) if isinstance(it, ast.Subscript))
     users = {it.lineno for it in indexes if target.id in (n.id for n in syntax.names_in(it.slice))}
-    lines = (line.profile.line(line.place._replace(line=number)) for number in users)
+    lines = (line.line_at(line.place._replace(line=number)) for number in users)
     return [*line.samples, *(sample for it in lines for sample in it.samples)] if users else None
 
 

@@ -81,7 +81,7 @@ def _rare_guard(line: Line, use: Use) -> ast.expr | None:
 def _is_rare(line: Line, use: Use, branch: ast.If) -> bool:
     """Bursts saw the test often, and its body seldom."""
     test, body = (
-        line.profile.line(use.place._replace(line=it.lineno)) for it in (branch, branch.body[0])
+        line.line_at(use.place._replace(line=it.lineno)) for it in (branch, branch.body[0])
     )
     is_seldom = max(body.look.executions, body.runs - 1) <= 0.2 * test.look.executions
     return test.look.executions >= FEWEST_TESTS and is_seldom and not body.under

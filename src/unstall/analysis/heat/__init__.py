@@ -1,0 +1,1 @@
+"""How often an operation runs, and what stays the same from one time to the next."""

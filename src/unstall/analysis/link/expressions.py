@@ -1,0 +1,84 @@
+"""Questions about operations that their own function answers."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from unstall.analysis.graphs import closure
+from unstall.analysis.link.program import Op
+from unstall.analysis.lower.ir import Is
+from unstall.analysis.words import words
+
+EXPRESSIONS = (Is.BINARY, Is.UNARY, Is.COMPARE, Is.BOOL, Is.CALL, Is.ATTR, Is.INDEX)
+
+
+def expression(op: Op) -> Iterator[Op]:
+    """The operation and those that it is computed from, without looking through merges."""
+    return closure([op], lambda part: part.operands if part.kind in EXPRESSIONS else ())
+
+
+def terms(op: Op) -> list[Op]:
+    return op.operands if op.kind in (Is.BINARY, Is.PHI) else []
+
+
+def place(op: Op) -> tuple[object, ...]:
+    """A key that two loads of one variable or attribute share, within a function."""
+    key: list[object] = []
+    pending = [op]
+    while pending:
+        op = pending.pop()
+        if op.kind in (Is.ATTR, Is.SET_ATTR):
+            key.append(op.name)
+            pending.append(op.arg(0))
+        elif op.kind in (Is.INDEX, Is.SET_INDEX):
+            key.append("[]")
+            pending += op.operands[:2]
+        elif op.kind in (Is.NAME, Is.SET_NAME, Is.CONST):
+            key += (op.kind == Is.CONST, op.name)
+        else:
+            key.append(op)
+    return tuple(key)
+
+
+def root(op: Op) -> Op:
+    """`a`, for `a.b[c].d`."""
+    while op.kind in (Is.ATTR, Is.INDEX):
+        op = op.arg(0)
+    return op
+
+
+def is_used(op: Op) -> bool:
+    """Whether anything reads the value, as opposed to just keeping it in a variable."""
+    held = closure([op], lambda part: [user for user in part.users if user.kind in Is.MERGES])
+    return any(user.kind not in Is.MERGES for part in held for user in part.users)
+
+
+def is_accumulation(op: Op) -> bool:
+    """Whether a sum's result is one of its own operands the next time round."""
+    if op.kind != Is.BINARY or op.name not in ("+", "+="):
+        return False
+    operands = set(closure(op.operands, terms))
+    return any(
+        (user.kind == Is.CARRY and user in operands)
+        or (user.kind in Is.STORES and place(user) in map(place, operands))
+        for result in closure([op], arithmetic_results)
+        for user in result.users
+    )
+
+
+def arithmetic_results(op: Op) -> list[Op]:
+    return [user for user in op.users if user.kind in (Is.BINARY, Is.PHI)]
+
+
+def lasting_words(op: Op) -> frozenset[str]:
+    """The words of an attribute, constant key or function, which renaming variables leaves."""
+    if op.kind == Is.CALL:
+        return words(op.arg(0).name) if op.arg(0).kind in (Is.ATTR, Is.NAME) else frozenset()
+    if op.kind == Is.INDEX and op.arg(1).kind == Is.CONST:
+        return words(str(op.arg(1).name))
+    return words(op.spelling) if op.kind in (Is.ATTR, Is.IMPORT) else frozenset()
+
+
+def words_of(op: Op) -> frozenset[str]:
+    """All the words that name a value, its variable's too."""
+    return lasting_words(op) | words(op.label) | words(op.spelling)

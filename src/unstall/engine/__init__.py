@@ -1,0 +1,1 @@
+"""One view of a project: its files, their analysis, the cache, workers and edits."""
