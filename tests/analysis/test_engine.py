@@ -4,10 +4,10 @@ import random
 import pytest
 from markdown_cases import check_files
 
-from unstall.analysis import index, loading
+from unstall.analysis.link import index
 from unstall.declarations import Declarations
-from unstall.engine import analyse
-from unstall.rules import scheduling
+from unstall.engine import loading, scheduling
+from unstall.engine.project import Engine
 from unstall.rules.cache_flush_in_loop import check as cache_flush_in_loop
 
 HELPER = "import gc\ndef tidy():\n    gc.collect()\n"
@@ -125,8 +125,7 @@ def test_a_fault_on_one_file_spares_the_others(tmp_path, monkeypatch):
     paths = [tmp_path / "bad.py", tmp_path / "good.py"]
     for path in paths:
         path.write_text("import gc\nfor batch in batches:\n    gc.collect()\n")
-    options = {"declarations": Declarations(), "cache_dir": None, "jobs": 1}
-    report = analyse(tmp_path, paths, focus=paths, rules=["cache-flush-in-loop"], **options)
+    report = Engine(tmp_path, paths, rules=["cache-flush-in-loop"]).report(paths)
     assert [finding.path for finding in report.findings] == ["good.py"]
     assert [(s.path, s.internal_error) for s in report.skipped] == [("bad.py", True)]
 

@@ -5,8 +5,8 @@ import random
 import pytest
 from markdown_cases import check_files
 
-from unstall.analysis import index
-from unstall.rules import scheduling
+from unstall.analysis.link import index
+from unstall.engine import scheduling
 
 PARTS = {
     "imports": "from helper import tidy\n",

@@ -41,9 +41,11 @@ def fix_program(folder, rule, code):
         config=None, isolated=True, selection=Selection((rule,)), min_impact=None
     )
 
+    checker = checking.Checker(checking.plan([path], settings), cache=False, jobs=1)
+
     def check(contents):
-        plan = checking.plan([path], settings, contents=contents)
-        return checking.analyse(plan, cache=False, jobs=1)
+        checker.use(contents)
+        return checker.report()
 
     def note(finding, error):
         if is_fault(error):
@@ -52,8 +54,9 @@ def fix_program(folder, rule, code):
 
     reasons = []
     report = check({})
-    safeties = {it.finding.fix.safety for it in plan_fixes(report.findings, on_decline=note)}
-    settled = settle(report, check, {}, editable={path}, unsafe=True)
+    planned = plan_fixes(report.findings, checker.known, on_decline=note)
+    safeties = {it.finding.fix.safety for it in planned}
+    settled = settle(report, check, checker.known, {}, editable={path}, unsafe=True)
     assert not settled.report.warnings
     after = settled.contents.get(path, code.encode()).decode()
     return Result(
