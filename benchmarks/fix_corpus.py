@@ -21,8 +21,11 @@ from pyflakes.checker import Checker
 from pyflakes.messages import UndefinedLocal, UndefinedName
 
 import unstall
+from unstall import checking
 from unstall.fixing.api import is_fault, plan_fixes, unified_diff
 from unstall.rewrite.script import is_plain_python
+from unstall.settings.files import SettingsResolver
+from unstall.settings.selection import Selection
 from unstall.source.read import decode, parse
 
 SOURCES = (".py", ".ipynb", ".toml", ".gitignore")
@@ -82,9 +85,13 @@ class Tally:
             if is_fault(error):
                 self.problems.append(f"{finding.path}:{finding.line}: {error!r}")
 
-        findings = unstall.check(copy, min_impact="low", isolated=True)
+        settings = SettingsResolver(
+            config=None, isolated=True, selection=Selection(), min_impact=None
+        )
+        with checking.Checker(checking.plan([copy], settings), cache=False) as checker:
+            findings = checker.report().findings
+            fixes = plan_fixes(findings, checker.known, on_decline=note)
         self.found.update((it.rule, it.at_least("medium")) for it in findings)
-        fixes = plan_fixes(findings, on_decline=note)
         self.fixed.update((it.finding.rule, it.finding.at_least("medium")) for it in fixes)
 
     def share(self, rule: str, *levels: bool) -> str:

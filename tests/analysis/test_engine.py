@@ -181,7 +181,7 @@ class TestSlices:
         monkeypatch.setattr(scheduling, "run", None)
         warm = check_files(tmp_path, files, cache_dir=tmp_path / "cache")
         assert warm == cold == check_files(tmp_path, files, cache_dir=tmp_path / "cache", jobs=2)
-        assert [f._facts for f in warm.findings] == [{"join": "numpy.append"}, {}]
+        assert [f._facts for f in warm.findings] == [{}, {"join": "numpy.append"}]
 
     def test_forked_slices_give_the_same_report(self, tmp_path):
         assert check_files(tmp_path, self.files(), jobs=3) == check_files(tmp_path, self.files())

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import unstall
-from unstall import engine
+from unstall.engine.project import Engine
 from unstall.errors import UsageError
 from unstall.render import FORMATS
 from unstall.report import Skipped
@@ -137,10 +137,8 @@ def test_a_file_that_cannot_be_read_is_named_and_the_rest_go_on(check):
 
 def test_exit_zero_hides_findings_but_not_internal_errors(check, monkeypatch):
     assert check("--exit-zero").code == 0
-    analyse, crash = engine.analyse, Skipped("odd.py", "internal error", internal_error=True)
-    monkeypatch.setattr(
-        engine, "analyse", lambda *a, **k: replace(analyse(*a, **k), skipped=(crash,))
-    )
+    report, crash = Engine.report, Skipped("odd.py", "internal error", internal_error=True)
+    monkeypatch.setattr(Engine, "report", lambda *given: replace(report(*given), skipped=(crash,)))
     outcome = check("--exit-zero")
     assert (outcome.code, outcome.places) == (2, [SESSION])
     assert "odd.py: internal error" in outcome.err

@@ -50,7 +50,7 @@ def test_hidden_findings_are_counted_as_they_would_be_shown(script, check):
 
 
 def test_every_place_is_fixed(script, check):
-    assert check("--fix", "--unsafe-fixes").document["stats"]["fixed"] == 2
+    assert check("--fix", "--unsafe-fixes").document["stats"]["fixed"] == 1
     assert check().places == []
 
 

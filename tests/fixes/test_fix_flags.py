@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 import unstall
+from unstall import checking
 from unstall.cli.main import main
 from unstall.fixing import planning
 from unstall.fixing.api import apply_fixes, plan_fixes, write_fixed
@@ -18,6 +19,8 @@ from unstall.fixing.catalog import FIXABLE_RULES
 from unstall.rewrite.edits import Edit
 from unstall.rewrite.offer import Rewrite
 from unstall.rules.quadratic_growth import fix as quadratic_growth
+from unstall.settings.files import SettingsResolver
+from unstall.settings.selection import Selection
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 GROWTH = """\
@@ -80,6 +83,12 @@ def train(model: torch.nn.Module, loader, optimizer):
     return total, error, curve
 """
 EVERY_READ = ("--select=sync-in-loop", "--min-impact=low")
+
+
+def planned(path):
+    settings = SettingsResolver(config=None, isolated=True, selection=Selection(), min_impact=None)
+    with checking.Checker(checking.plan([path], settings), cache=False, jobs=1) as checker:
+        return plan_fixes(checker.report().findings, checker.known)
 
 
 @pytest.fixture
@@ -159,7 +168,7 @@ def test_a_fix_that_would_not_parse_spares_the_others(check, monkeypatch):
     Path("growth.py").write_text(LOADS + GROWTH)
     broken = Rewrite("safe", "", [Edit(0, 0, "(")])
     monkeypatch.setattr(quadratic_growth, "rewrite", lambda script, finding: broken)
-    fixes = plan_fixes(unstall.check("growth.py"))
+    fixes = planned("growth.py")
     assert [it.finding.rule for it in fixes] == ["model-load-in-loop"] * 2
 
 
@@ -206,8 +215,7 @@ def test_a_file_that_cannot_be_written_is_an_error(check):
 
 def test_fixes_to_the_same_code_take_two_passes(check):
     Path("evaluate.py").write_text(EVALUATION)
-    findings = unstall.check("evaluate.py", min_impact="low")
-    assert len(apply_fixes(plan_fixes(findings)).conflicting) == 1
+    assert len(apply_fixes(planned("evaluate.py")).conflicting) == 1
     assert check("--fix", "--unsafe-fixes", "--min-impact=low")[0] == 0
     fixed = Path("evaluate.py").read_text()
     assert "with torch.no_grad():" in fixed
@@ -244,7 +252,7 @@ def test_a_fault_in_a_fix_costs_only_a_warning(check, monkeypatch):
 
 def test_any_subset_of_fixes_can_be_applied(check):
     Path("serve.py").write_text(LOADS + GROWTH)
-    fixes = plan_fixes(unstall.check("serve.py"))
+    fixes = planned("serve.py")
     assert len(fixes) == 3
     for size in (1, 2, 3):
         for subset in itertools.combinations(fixes, size):
@@ -255,7 +263,7 @@ def test_any_subset_of_fixes_can_be_applied(check):
 
 
 def test_a_file_saved_after_planning_is_left_alone(check):
-    applied = apply_fixes(plan_fixes(unstall.check("growth.py")))
+    applied = apply_fixes(planned("growth.py"))
     Path("growth.py").write_text("saved = True\n")
     assert [it.reason for it in write_fixed(applied)] == ["it changed since it was read"]
     assert Path("growth.py").read_text() == "saved = True\n"
