@@ -90,7 +90,8 @@ class Solver:
         self._ledger = ledger
         self._depth = 0
         self._count = 0
-        self._queue: list[tuple[int, _Cell]] = []
+        self._queue: list[tuple[int, int, _Cell]] = []
+        self._sweep = self._reached = 0
         self._unsettled: list[_Cell] = []
 
     def summary(
@@ -129,7 +130,7 @@ class Solver:
                     return cell.answer
                 self._unsettled.append(cell)
             else:
-                self._enqueue(cell)
+                self._enqueue(cell, self._sweep)
                 self._unsettled.append(cell)
         reader = ledger.current
         if reader and (self._depth or ledger.is_live):
@@ -144,7 +145,7 @@ class Solver:
         try:
             self._evaluate(first)
             while queue:
-                cell = heappop(queue)[1]
+                self._sweep, self._reached, cell = heappop(queue)
                 cell.is_queued = False
                 self._evaluate(cell)
             if not self._ledger.is_live:
@@ -179,12 +180,15 @@ class Solver:
             cell.changes += 1
             readers, cell.readers = cell.readers, []
             for reader in readers:
-                self._enqueue(reader)
+                self._enqueue(reader, self._sweep + (reader.rank <= self._reached))
         cell.answer = answer
 
-    def _enqueue(self, cell: _Cell) -> None:
-        """The latest question goes first: the earlier ones are waiting for it."""
+    def _enqueue(self, cell: _Cell, sweep: int) -> None:
+        """Each sweep goes from the latest question to the earlier ones, which are waiting for it.
+
+        So a question with many inputs is evaluated once for all of their changes.
+        """
         cell.is_open = True
         if not cell.is_queued:
             cell.is_queued = True
-            heappush(self._queue, (cell.rank, cell))
+            heappush(self._queue, (sweep, cell.rank, cell))

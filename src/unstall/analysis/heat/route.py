@@ -49,20 +49,15 @@ class Route(NamedTuple):
     commented: tuple[Op, ...] = ()
     """The calls on the way that carry an `ignore` comment."""
 
-    @property
-    def kind(self) -> tuple[object, ...]:
-        """Rules treat routes of one kind alike, so a summary keeps the shortest of each."""
-        starts = self.loop is None, self.depth == 0
-        return (
-            self.level,
-            self.unit,
-            self.is_proved,
-            starts,
-            self.guards,
-            self.is_nested,
-            self.varying,
-            self.commented,
-        )
+    def marks(self, parameters: int) -> list[tuple[object, ...]]:
+        """What rules tell routes apart by. A summary keeps the best route that has each."""
+        level = self.level, self.commented
+        return [
+            (level, self.level and self.unit, self.loop is None, self.depth == 0),
+            (level, max(self.guards, default=Guard.ALWAYS)),
+            (level, self.is_nested, Guard.DATA in self.guards),
+            *((level, number, number in self.varying, "") for number in range(parameters)),
+        ]
 
     @property
     def rank(self) -> tuple[bool, int, bool, int]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from operator import attrgetter
 
 from unstall.analysis.graphs import closure
@@ -32,15 +32,17 @@ _DEEP = 3
 _BY_RANK = attrgetter("rank")
 
 
-def _shortest(routes: Iterable[Route]) -> list[Route]:
-    by_kind: dict[object, Route] = {}
+def _best(routes: list[Route]) -> list[Route]:
+    """A few routes that stand for all, however many ways there are through the callers."""
+    if len(routes) < 2:
+        return routes
+    parameters = 1 + max((number for it in routes for number in it.varying), default=-1)
+    kept, seen = [], set[object]()
     for route in sorted(routes, key=_BY_RANK):
-        by_kind.setdefault(route.kind, route)
-    return list(by_kind.values())
-
-
-def _merged(earlier: list[Route], later: list[Route]) -> list[Route]:
-    return _shortest(earlier + later)
+        if not seen.issuperset(marks := route.marks(parameters)):
+            seen.update(marks)
+            kept.append(route)
+    return kept
 
 
 class Routes:
@@ -48,8 +50,8 @@ class Routes:
         self._values, self._calls, self._classes = values, values.calls, values.links.classes
         self._guards, self._loops = guards, loops
         self._links: dict[tuple[CallSite | Loop, Link | None], Link] = {}
-        self._entering = solver.summary(self._find_entering, [], _merged)
-        self._summary = solver.summary(self._find_summary, [], _merged)
+        self._entering = solver.summary(self._find_entering, [], lambda a, b: _best(a + b))
+        self._summary = solver.summary(self._find_summary, [], lambda a, b: _best(a + b))
         self._inputs = solver.summary(self._find_inputs, [])
 
     def to(self, op: Op) -> list[Route]:
@@ -130,10 +132,10 @@ class Routes:
                 yield behind(route)
 
     def _find_summary(self, function: Function) -> list[Route]:
-        return _shortest(self._entering(function))
+        return _best(self._entering(function))
 
     def _find_entering(self, function: Function) -> list[Route]:
-        """Of each kind of route, the shortest through each of the function's call sites."""
+        """The best routes through each of the function's call sites."""
         closure = function.closure
         if closure is None:
             return []
@@ -148,7 +150,7 @@ class Routes:
         if hook := self._classes.hook(function):
             return [_start(function, hook.unit, "the framework calls it", True)]
         sites = self._values.callers(function)
-        routes = [route for site in sites for route in _shortest(self._through(site, function))]
+        routes = [route for site in sites for route in _best([*self._through(site, function)])]
         if not any(route.level == Level.STEP for route in routes):
             routes += self._guessed(function, is_called=bool(sites))
         return routes

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from unstall.analysis.link.imports import Space
 from unstall.analysis.link.links import Links
@@ -21,6 +21,7 @@ _FEW_FILES = 10
 _CARRIERS = {*Is.MERGES, Is.LIST, Is.TUPLE, Is.DICT, Is.INDEX, Is.ITERATE, Is.UNPACK}
 
 Holds = Callable[[Value], bool]
+_Found = TypeVar("_Found", Op, CallSite)
 
 
 class _Trail(NamedTuple):
@@ -28,7 +29,7 @@ class _Trail(NamedTuple):
     sites: list[CallSite]
 
 
-def _either(earlier: list[CallSite], later: list[CallSite]) -> list[CallSite]:
+def _either(earlier: list[_Found], later: list[_Found]) -> list[_Found]:
     return list(dict.fromkeys(earlier + later))
 
 
@@ -46,6 +47,7 @@ class References:
         self._members, self._calls, self._containers = members, calls, containers
         self.callers = solver.summary(self._callers, [], _either)
         self._constructions = solver.summary(self._find_constructions, [], _either)
+        self._loads = solver.summary(self._attribute_loads, [], _either)
         self._instances = solver.summary(self._find_instances, _Trail([], []))
 
     def _callers(self, function: Function) -> list[CallSite]:
@@ -72,7 +74,7 @@ class References:
         inherited = self._classes.loads_on_self(ancestors, name)
         loads = [
             op
-            for op in self.attribute_loads(owner, name)
+            for op in self._loads((owner, name))
             if op in inherited or holds(members.of(self._of(op.arg(0)), op.name))
         ]
         if members.is_property(function):
@@ -98,24 +100,30 @@ class References:
     def _find_constructions(self, cls: Class) -> list[CallSite]:
         return self._follow([cls.op], lambda it: it.kind == Kind.CLASS and cls in it.classes).sites
 
-    def _find_instances(self, cls: Class) -> _Trail:
+    def _related(self, cls: Class) -> list[Class]:
+        """The classes that an instance of this one can go by."""
         classes = self._classes
-        made = [cls, *classes.subclasses(cls)]
+        narrow = (it for it in classes.lineage(cls)[1:] if classes.descendants(it) is not None)
+        return [cls, *classes.subclasses(cls), *narrow]
+
+    def _find_instances(self, cls: Class) -> _Trail:
+        made, related = [cls, *self._classes.subclasses(cls)], dict.fromkeys(self._related(cls))
         starts = [site.op for it in made for site in self._constructions(it)]
-        narrow = [it for it in classes.lineage(cls) if classes.descendants(it) is not None]
-        related = {*made, *narrow}
-        for name in dict.fromkeys(it.name for it in (*made, *narrow)):
+        for name in dict.fromkeys(it.name for it in related):
             for module in self._links.program.modules_mentioning(Mark.HINTED + name):
                 for function in module.mentioning(Mark.HINTED + name):
                     starts += [it for it in function.parameters if name in "".join(it.name[-1:])]
         return self._follow(
-            starts, lambda it: it.kind == Kind.INSTANCE and not related.isdisjoint(it.classes)
+            starts, lambda it: it.kind == Kind.INSTANCE and not related.keys().isdisjoint(it.classes)
         )
 
-    def attribute_loads(self, owner: Class, name: str) -> list[Op]:
+    def _attribute_loads(self, key: tuple[Class, str]) -> list[Op]:
         """Every load that can mean this attribute of the class or of its instances."""
-        classes, modules = self._classes, self._links.program.modules_mentioning(name)
-        if len(modules) <= _FEW_FILES:
+        owner, name = key
+        classes, mentioning = self._classes, self._links.program.modules_mentioning
+        modules = mentioning(name)
+        named = (mentioning(it.name) for it in self._related(owner))
+        if len(modules) <= _FEW_FILES or len(modules) <= sum(map(len, named)):
             return [op for it in modules for op in _loads(it, name) if op.kind == Is.ATTR]
         heirs = classes.descendants(owner)
         if heirs is None:
@@ -150,7 +158,7 @@ class References:
         handed_by: dict[Op, Op | None] = dict.fromkeys(starts)
         pending = list(handed_by)
         for op in pending:
-            for step in self._steps(op, holds):
+            for step in self._steps(op, holds, handed_by[op]):
                 if isinstance(step, CallSite):
                     sites.append(step._replace(handed_by=handed_by[op]))
                 elif step not in handed_by:
@@ -163,7 +171,7 @@ class References:
         calls = (user for user in argument.users if user.kind == Is.CALL)
         return next((c for c in calls if parameter.function in self._calls.targets(c)), None)
 
-    def _steps(self, op: Op, holds: Holds) -> Iterator[Op | CallSite]:
+    def _steps(self, op: Op, holds: Holds, handed_by: Op | None) -> Iterator[Op | CallSite]:
         function = op.function
         is_visible = op.label and function.body.bindings.get(op.label) == op.index
         if is_visible and op.kind != Is.IMPORT:
@@ -179,13 +187,15 @@ class References:
                 yield from (it for it in user.users if self._calls.has(it, Trait.MOVES))
             elif user.kind == Is.SET_NAME:
                 yield from self._variable_loads(function.module.top, user.name, holds)
-            elif user.kind == Is.SET_ATTR and user.args[1] == op.index:
+            elif user.kind == Is.SET_ATTR and user.args[1] == op.index and self._carries(op, holds):
                 owners = self._of(user.arg(0)).classes
-                loads = [it for cls in owners for it in self.attribute_loads(cls, user.name)]
+                loads = [it for cls in owners for it in self._loads((cls, user.name))]
                 loads = loads or self._links.aliases.loads_after(user)
                 yield from (it for it in loads if self._carries(it, holds))
             elif user.kind == Is.SET_INDEX and user.args[2] == op.index:
                 yield user.arg(0)
+            elif user.kind == Is.RETURN and handed_by and function in self._calls.targets(handed_by):
+                yield handed_by
             elif user.kind == Is.RETURN:
                 yield from (site.op for site in self.callers(function))
 
