@@ -170,6 +170,7 @@ class TestSlices:
     @pytest.fixture(autouse=True)
     def small_slices(self, monkeypatch):
         monkeypatch.setattr(index, "_FILES_PER_SLICE", 2)
+        monkeypatch.setattr(scheduling, "_SLICES_PER_RUN", 3)
 
     def files(self, **changes):
         others = {f"folder{n}/other.py": "x = 1\n" for n in range(14)}

@@ -25,9 +25,9 @@ def project(tmp_path, monkeypatch):
     monkeypatch.setattr(index, "_FILES_PER_SLICE", 1)
     ran, run = [], scheduling.run
 
-    def recording_run(job, own):
-        ran.extend(module.name for module in own)
-        return run(job, own)
+    def recording_run(job, slices):
+        ran.extend(module.name for own in slices for module in own)
+        return run(job, slices)
 
     monkeypatch.setattr(scheduling, "run", recording_run)
 

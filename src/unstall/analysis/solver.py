@@ -121,17 +121,16 @@ class Solver:
         if cell is None:
             self._count -= 1
             cell = table.cells[key] = _Cell(table, key, self._count)
-            if not self._depth:
-                self._solve(cell)
-            elif self._depth < _NESTED:
+            if self._depth >= _NESTED:
+                self._enqueue(cell, self._sweep)
+            else:
                 self._evaluate(cell)
                 if not (cell.is_open or ledger.is_live):
                     table.answers[key] = table.cells.pop(key).answer
                     return cell.answer
-                self._unsettled.append(cell)
-            else:
-                self._enqueue(cell, self._sweep)
-                self._unsettled.append(cell)
+            self._unsettled.append(cell)
+            if not self._depth:
+                self._settle()
         reader = ledger.current
         if reader and (self._depth or ledger.is_live):
             reader.is_open |= self._depth > 0
@@ -139,26 +138,15 @@ class Solver:
                 cell.readers.append(reader)
         return cell.answer
 
-    def _solve(self, first: _Cell) -> None:
-        unsettled, queue = self._unsettled, self._queue
-        unsettled.append(first)
-        try:
-            self._evaluate(first)
-            while queue:
-                self._sweep, self._reached, cell = heappop(queue)
-                cell.is_queued = False
-                self._evaluate(cell)
-            if not self._ledger.is_live:
-                for cell in unsettled:
-                    cell.table.answers[cell.key] = cell.table.cells.pop(cell.key).answer
-                    cell.readers.clear()
-        except BaseException:
-            for cell in unsettled:  # half an answer must not be taken for a whole one later
-                cell.table.cells.pop(cell.key, None)
-            queue.clear()
-            raise
-        finally:
-            unsettled.clear()
+    def _settle(self) -> None:
+        while self._queue:
+            self._sweep, self._reached, cell = heappop(self._queue)
+            cell.is_queued = False
+            self._evaluate(cell)
+        for cell in () if self._ledger.is_live else self._unsettled:
+            cell.table.answers[cell.key] = cell.table.cells.pop(cell.key).answer
+            cell.readers.clear()
+        self._unsettled.clear()
 
     def _evaluate(self, cell: _Cell) -> None:
         ledger, table = self._ledger, cell.table
@@ -167,7 +155,11 @@ class Solver:
         try:
             answer = table.equation(cell.key)
         except BaseException:
-            table.cells.pop(cell.key, None)
+            # Half an answer must not be taken for a whole one later.
+            for each in (cell, *self._unsettled):
+                each.table.cells.pop(each.key, None)
+            self._unsettled.clear()
+            self._queue.clear()
             raise
         finally:
             self._depth -= 1

@@ -64,7 +64,7 @@ class Engine:
             analysis.ledger.clear()
         for module in self.modules.values():
             module.note = None
-            module.start_over(keep_bodies=False)
+            module.start_over()
         self._live = self._analysis = None
 
     def edit(self, path: Path, content: bytes | None) -> None:

@@ -80,19 +80,20 @@ def placed(searches: Mapping[str, Sequence[Search]], placer: Placer) -> Outcome:
     return Outcome(findings, [fault for it in each for fault in it.faults], sorted(used))
 
 
-def run(job: Job, own: list[Module]) -> Outcome:
-    """Each slice starts from nothing, so its outcome does not depend on which others ran."""
-    analysis, owned = Analysis(job.index, job.facts), set(own)
-    outcome = placed({it: [search(analysis, it, own)] for it in job.rules}, Placer(job.contents))
-    outcome.questions = sorted(analysis.links.program.questions)
+def run(job: Job, slices: Sequence[list[Module]]) -> list[Outcome]:
+    """The slices share one analysis, so each outcome rests on all that was read up to it."""
+    analysis, outcomes = Analysis(job.index, job.facts), []
+    for own in slices:
+        searches = {rule: [search(analysis, rule, own)] for rule in job.rules}
+        outcome, owned = placed(searches, Placer(job.contents)), set(own)
+        outcome.questions = sorted(analysis.links.program.questions)
+        others = ((n, it.reading) for n, it in enumerate(job.index.modules) if it not in owned)
+        outcome.readings = {number: reading for number, reading in others if reading}
+        outcomes.append(outcome)
     analysis.ledger.clear()
-    for number, module in enumerate(job.index.modules):
-        reading = None if module in owned else module.reading
-        if reading:
-            outcome.readings[number] = reading
-        # What one slice reads beyond its own files, the next is likely to read too.
-        module.start_over(keep_bodies=reading is not None)
-    return outcome
+    for module in job.index.modules:
+        module.start_over()
+    return outcomes
 
 
 def _position(op: Op) -> tuple[str, int, int]:

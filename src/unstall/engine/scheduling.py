@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Mapping, Sequence
+from itertools import chain
+from math import ceil
 from pathlib import Path
 
 from unstall.analysis.link.program import Module
@@ -12,7 +14,9 @@ from unstall.engine.cache import Cache
 from unstall.engine.running import Job, Outcome, run
 from unstall.engine.workers import spread, worker_count
 
-_forked_job: tuple[Job, Sequence[list[Module]]] | None = None
+_SLICES_PER_RUN = 7
+"""More would take more memory. Fewer would each work out a project's core again."""
+_forked_job: tuple[Job, Sequence[list[list[Module]]]] | None = None
 
 
 def outcomes(
@@ -36,21 +40,23 @@ def outcomes(
 
 def _run(job: Job, slices: list[list[Module]], jobs: int | None) -> list[Outcome]:
     global _forked_job
-    workers = min(worker_count(jobs), len(slices))
+    total, count = len(slices), ceil(len(slices) / _SLICES_PER_RUN)
+    runs = [slices[total * n // count : total * (n + 1) // count] for n in range(count)]
+    workers = min(worker_count(jobs), count)
+    # Only a fork can share the index for free, and only Linux forks safely.
+    if workers < 2 or sys.platform != "linux":
+        return [outcome for it in runs for outcome in run(job, it)]
+    job.index.prepare()
+    _forked_job = (job, runs)
     try:
-        # Only a fork can share the index for free, and only Linux forks safely.
-        if workers < 2 or sys.platform != "linux":
-            return [run(job, own) for own in slices]
-        job.index.prepare()
-        _forked_job = (job, slices)
-        return list(spread(_run_forked, range(len(slices)), workers, start_method="fork"))
+        return [
+            *chain.from_iterable(spread(_run_forked, range(count), workers, start_method="fork"))
+        ]
     finally:
         _forked_job = None
-        for module in job.index.modules:
-            module.start_over(keep_bodies=False)
 
 
-def _run_forked(number: int) -> Outcome:
+def _run_forked(number: int) -> list[Outcome]:
     assert _forked_job is not None
-    job, slices = _forked_job
-    return run(job, slices[number])
+    job, runs = _forked_job
+    return run(job, runs[number])

@@ -92,9 +92,9 @@ class Code:
         return self._remembered[key]  # type: ignore[no-any-return]
 
     def _mentions(self, names: Iterable[str]) -> Iterator[tuple[str, Function]]:
-        spellings = self.links.spellings(frozenset(names))
+        spellings = sorted(self.links.spellings(frozenset(names)))
         for module in self.own:
-            for name in sorted(module.lowered.mentions.keys() & spellings):
+            for name in filter(module.lowered.mentions.__contains__, spellings):
                 for function in module.mentioning(name):
                     yield name, function
 

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Iterable, Iterator
+from operator import or_
 from typing import Any, NamedTuple
 
 from unstall.analysis.graphs import closure
 from unstall.analysis.link.program import Function, Op
-from unstall.analysis.lower.ir import Is
+from unstall.analysis.lower.ir import Is, Mark
 from unstall.analysis.solver import Solver
 from unstall.analysis.values.evaluation import Values
 from unstall.analysis.values.lattice import Kind
@@ -58,6 +59,24 @@ class Changes:
     def __init__(self, solver: Solver, values: Values) -> None:
         self._values, self._calls = values, values.calls
         self.of_function = solver.summary(self._of_function, Effects(), _union)
+        self.sets = solver.summary(self._sets, False, or_)
+
+    def _sets(self, key: tuple[Function, str]) -> bool:
+        """Whether it assigns a global or an attribute, itself or through its object's methods."""
+        function, name = key
+        is_self, defined = self._values.links.classes.is_self, self._values.links.program
+        own = (
+            it
+            for it in function.calls
+            if (
+                is_self(it.receiver)
+                if it.receiver
+                else defined.count_definitions(it.arg(0).spelling)
+            )
+        )
+        return function.mentions(Mark.STORE + name) or any(
+            self.sets((target, name)) for call in own for target in self._calls.targets(call)
+        )
 
     def _of_function(self, function: Function) -> Effects:
         return self.within(function.ops)

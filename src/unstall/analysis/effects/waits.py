@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from unstall.analysis.graphs import closure
 from unstall.analysis.link.conditions import is_only_on_cpu
-from unstall.analysis.link.expressions import words_of
+from unstall.analysis.link.expressions import expression, words_of
 from unstall.analysis.link.program import Function, Op
 from unstall.analysis.lower.ir import Is
 from unstall.analysis.solver import Solver
@@ -76,7 +76,7 @@ class Waits:
     def _in_call(self, call: Op) -> Wait | None:
         calls, spelling, first = self._calls, call.arg(0).spelling, call.argument(0)
         if not call.method and first and spelling in python.NEED_A_NUMBER:
-            numbers = [it for it in call.positional if self._is_tensor(it)]
+            numbers = [it for it in call.positional if not _is_scaled(it) and self._is_tensor(it)]
             is_read = bool(numbers) and calls.name(call).startswith("builtins.")
             return Wait(call, numbers[0], f"`{spelling}()`") if is_read else None
         if spelling in python.PRINTERS:
@@ -222,6 +222,12 @@ def _is_setting(op: Op) -> bool:
         ):
             return False
     return True
+
+
+def _is_scaled(op: Op) -> bool:
+    """`height * scale`, as in `int(...)`, is nearly always a size. A tensor's total has a call."""
+    is_product = op.kind == Is.BINARY and op.name in ("*", "/", "//")
+    return is_product and not any(it.method for it in expression(op))
 
 
 def peeled(op: Op) -> Op:

@@ -112,15 +112,10 @@ class FirstTimes:
                 if it.function.name != "__init__"
             )
             is_set = any(it.arg(1).kind == Is.CONST or not only_flags for it in later)
+        owner = tested.arg(0) if tested.args else None
         inside = (it for it in function.inside(region) if it.kind == Is.CALL) if is_set else ()
-        own = (
-            it for it in inside if not it.receiver or (tested.args and it.receiver is tested.arg(0))
-        )
-        return any(
-            tested.name in self._changes.of_function(f).names
-            for it in own
-            for f in calls.targets(it)
-        )
+        own = (it for it in inside if it.receiver in (None, owner))
+        return any(self._changes.sets((f, tested.name)) for it in own for f in calls.targets(it))
 
 
 def _reassigns(region: Region, parts: list[Op]) -> bool:

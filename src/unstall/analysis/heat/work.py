@@ -10,6 +10,7 @@ from unstall.analysis.link.program import Function, Loop, Op
 from unstall.analysis.lower.ir import In, Is, Mark, Region
 from unstall.analysis.solver import Solver
 from unstall.analysis.values.evaluation import Values
+from unstall.frameworks import arrays, python
 from unstall.frameworks.schema import WORK_TRAITS, Trait
 
 
@@ -61,7 +62,7 @@ class Works:
 
     def of_call(self, call: Op) -> Work:
         calls = self._calls
-        if (method := call.method) and not self._may_matter(method):
+        if call.method and not self._may_matter(call):
             return _NOTHING
         traits, callee = calls.traits(call) & WORK_TRAITS, calls.callee(call)
         if calls.runs_model(call):
@@ -76,9 +77,11 @@ class Works:
         busiest = max(inner, key=lambda work: work[1:], default=_NOTHING)
         return busiest._replace(traits=traits.union(*(work.traits for work in inner)))
 
-    def _may_matter(self, method: str) -> bool:
+    def _may_matter(self, call: Op) -> bool:
         """Most method calls, such as `x.view(...)`, are ruled out whatever their receiver."""
-        links = self._values.links
+        links, method = self._values.links, call.method
+        if method in _PLAIN_METHODS and not links.classes.is_self(call.arg(0).arg(0)):
+            return False
         return bool(
             links.facts.may_have(method, _WORK_TRAITS)
             or links.program.count_definitions(method)
@@ -107,6 +110,13 @@ class Works:
 
 
 _WORK_TRAITS = tuple(WORK_TRAITS)
+_PLAIN_METHODS = (
+    python.PURE_METHODS
+    | arrays.SHARE_MEMORY
+    | arrays.SAME_NUMBER
+    | arrays.DESCRIPTIONS
+    | {"pop", "append", "copy", "clone"}
+) - {"eval"}
 
 
 def _is_one_pass(fit: Op) -> bool:

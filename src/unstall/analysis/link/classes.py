@@ -22,7 +22,6 @@ class Classes:
         self._ancestors = solver.summary(self._find_ancestors, [])
         self.types = solver.summary(self._types, ())
         self.descendants = solver.summary(self._descendants, None)
-        self.stores = solver.summary(self._stores, [])
         self._hooks = solver.summary(self._hook, None)
 
     def lineage(self, cls: Class) -> list[Class]:
@@ -71,12 +70,11 @@ class Classes:
                 return member
         return None
 
-    def _stores(self, key: tuple[Class, str]) -> list[Op]:
-        """The `self.name = ...` operations in a class's own methods."""
-        cls, name = key
+    def stores(self, family: Collection[Class], name: str) -> list[Op]:
+        """The `self.name = ...` operations in these classes' own methods."""
         return [
             op
-            for function in self._using([cls], Mark.STORE + name)
+            for function in self._using(family, Mark.STORE + name)
             for op in function.of_kind(Is.SET_ATTR)
             if op.name == name and self.is_self(op.arg(0))
         ]

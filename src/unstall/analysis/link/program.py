@@ -44,12 +44,11 @@ class Op(Operation):
 
     @property
     def operands(self) -> list[Op]:
-        ops = self.function.ops
-        return [ops[index] for index in self.args]
+        return [*map(self.function.ops.__getitem__, self.args)]
 
     @property
     def users(self) -> list[Op]:
-        return self.function.users(self)
+        return self.function.users[self.index]
 
     @property
     def positional(self) -> list[Op]:
@@ -75,7 +74,7 @@ class Op(Operation):
         """The object whose method a call invokes."""
         if self.kind != Is.CALL:
             return None
-        callee = self.arg(0)
+        callee = self.function.ops[self.args[0]]
         return callee.arg(0) if callee.kind == Is.ATTR else None
 
     @property
@@ -83,7 +82,7 @@ class Op(Operation):
         """The attribute that a call invokes, or "" for anything else."""
         if self.kind != Is.CALL:
             return ""
-        callee = self.arg(0)
+        callee = self.function.ops[self.args[0]]
         return callee.name if callee.kind == Is.ATTR else ""
 
     @property
@@ -140,7 +139,8 @@ class Function:
     @property
     def closure(self) -> Op | None:
         """The operation that creates this function."""
-        return self.parent.ops[self.head.closure] if self.parent else None
+        head = self.head
+        return self.module.function(head.parent).ops[head.closure] if self.number else None
 
     @cached_property
     def scope(self) -> str:
@@ -221,18 +221,12 @@ class Function:
     def loops_around(self, op: Op) -> list[Loop]:
         return [Loop(self, region) for region in self.around(op) if region.kind in In.LOOPS]
 
-    def users(self, op: Op) -> list[Op]:
-        return self._users.get(op.index, [])
-
     @cached_property
-    def _users(self) -> dict[int, list[Op]]:
-        users: dict[int, list[Op]] = {}
+    def users(self) -> Mapping[int, list[Op]]:
+        users = defaultdict(list)
         for op in self.ops:
             for operand in op.args:
-                if operand in users:
-                    users[operand].append(op)
-                else:
-                    users[operand] = [op]
+                users[operand].append(op)
         return users
 
     @cached_property
@@ -315,8 +309,6 @@ class Module:
         self._functions: dict[int, Function] = {}
         self._classes: dict[int, Class] = {}
         self._names_asked: set[str] = set()
-        self._spare: dict[int, Function] = {}
-        """Decoded for an earlier slice. They hold nothing that was worked out for it."""
         self.note: Callable[[Hashable], None] | None = None
         """In a live analysis, learns of each function and name that is looked up here."""
 
@@ -327,12 +319,10 @@ class Module:
             return None
         return Reading(list(self._functions), list(self._names_asked))
 
-    def start_over(self, *, keep_bodies: bool) -> None:
-        self._spare.update(self._functions)
+    def start_over(self) -> None:
+        for function in self._functions.values():
+            function.release()
         self._functions, self._classes, self._names_asked = {}, {}, set()
-        if not keep_bodies:
-            while self._spare:
-                self._spare.popitem()[1].release()
 
     def revise(self, lowered: LoweredFile) -> list[Hashable]:
         """Take the file's new version. Gives what `note` was told of, and no longer holds."""
@@ -363,7 +353,7 @@ class Module:
         if self.note:
             self.note((self, number))
         if number not in self._functions:
-            self._functions[number] = self._spare.get(number) or Function(self, number)
+            self._functions[number] = Function(self, number)
         return self._functions[number]
 
     def cls(self, number: int) -> Class:
@@ -393,7 +383,9 @@ class Module:
 
     def using(self, name: str, cls: Class) -> list[int]:
         """The methods of a class that mention a name, and the functions within them."""
-        numbers, (first, last) = self.numbers_mentioning(name), self._spans[cls.number]
+        if not (numbers := self.numbers_mentioning(name)):
+            return []
+        first, last = self._spans[cls.number]
         within = numbers[bisect(numbers, first - 1) : bisect(numbers, last)]
         return [number for number in within if self._homes[number] == cls.number]
 

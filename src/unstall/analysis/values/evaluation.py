@@ -149,12 +149,12 @@ class Values:
             is_walked = any(
                 it.kind == Is.ATTR and it.name in ("items", "values") for it in op.users
             )
-            sites = self.callers(function) if is_walked else ()
+            sites = self.references.givers(function) if is_walked else ()
             return replace(hinted, sources=tuple(it.op for it in sites if it.op.kind == Is.CALL))
         return _refined(hinted, lambda: self._passed(op))
 
     def _passed(self, parameter: Op) -> Value:
-        sites = self.callers(parameter.function)
+        sites = self.references.givers(parameter.function)
         if not sites:
             return self._either(parameter)
         return join_all(self._passed_at(site, parameter) for site in sites)

@@ -26,7 +26,7 @@ class Flow:
         references: References,
     ) -> None:
         self._links, self._of, self._members = links, of, members
-        self._calls, self._containers, self.callers = calls, containers, references.callers
+        self._calls, self._containers, self._givers = calls, containers, references.givers
 
     def sources(self, op: Op) -> list[Op]:
         """One step back: the operations that this one's value is simply a copy of."""
@@ -38,7 +38,7 @@ class Flow:
         if kind == Is.IMPORT:
             return [*self._links.imports.imported(op).definitions]
         if kind == Is.PARAM:
-            return [it for site in self.callers(op.function) if (it := calls.passed(site, op))]
+            return [it for site in self._givers(op.function) if (it := calls.passed(site, op))]
         if kind == Is.ATTR:
             owner, members = self._of(op.arg(0)), self._members
             if getters := members.getters(members.of(owner, op.name)):
@@ -85,6 +85,6 @@ class Flow:
         yield from self._links.aliases.next_names(op)
         for user in op.users:
             if user.kind == Is.RETURN:
-                yield from (site.op for site in self.callers(op.function))
+                yield from (site.op for site in self._givers(op.function))
             elif user.kind == Is.CALL and user.args[0] != op.index:
                 yield from self._calls.receiving(user, op)

@@ -81,10 +81,9 @@ class Members:
     def stores(self, cls: Class, name: str) -> list[Op]:
         """The assignments to this attribute of `self` that can reach an instance of the class."""
         classes = self._classes
-        inherited = [op for c in classes.lineage(cls) for op in classes.stores((c, name))]
-        if inherited or classes.member(cls, name):
-            return inherited
-        return [op for c in classes.subclasses(cls) for op in classes.stores((c, name))]
+        inherited = classes.stores(classes.lineage(cls), name)
+        is_known = inherited or classes.member(cls, name)
+        return inherited if is_known else classes.stores(classes.subclasses(cls), name)
 
     def _fields(self, record: Value, name: str) -> list[Op]:
         """What a config object, a data class or a named tuple was given, when made or later."""

@@ -18,6 +18,8 @@ from unstall.frameworks.schema import Trait
 
 _FEW_FILES = 10
 """An attribute that more files use is found from its owners: most uses mean something else."""
+_HUB_FILES = 50
+"""A function that more files name is given all sorts of things, so only its hints say what."""
 _CARRIERS = {*Is.MERGES, Is.LIST, Is.TUPLE, Is.DICT, Is.INDEX, Is.ITERATE, Is.UNPACK}
 
 Holds = Callable[[Value], bool]
@@ -49,6 +51,14 @@ class References:
         self._constructions = solver.summary(self._find_constructions, [], _either)
         self._loads = solver.summary(self._attribute_loads, [], _either)
         self._instances = solver.summary(self._find_instances, _Trail([], []))
+
+    def givers(self, function: Function) -> list[CallSite]:
+        """The callers whose arguments tell what the parameters are. Heat comes from every one."""
+        owner = function.owner
+        name = owner.name if owner and function.name in ("__init__", "__call__") else function.name
+        is_shared = (owner or not function.head.parent) and function.number
+        is_hub = is_shared and len(self._links.program.modules_mentioning(name)) > _HUB_FILES
+        return [] if is_hub else self.callers(function)
 
     def _callers(self, function: Function) -> list[CallSite]:
         """Tests do not count as callers of the code that they test."""
@@ -114,7 +124,8 @@ class References:
                 for function in module.mentioning(Mark.HINTED + name):
                     starts += [it for it in function.parameters if name in "".join(it.name[-1:])]
         return self._follow(
-            starts, lambda it: it.kind == Kind.INSTANCE and not related.keys().isdisjoint(it.classes)
+            starts,
+            lambda it: it.kind == Kind.INSTANCE and not related.keys().isdisjoint(it.classes),
         )
 
     def _attribute_loads(self, key: tuple[Class, str]) -> list[Op]:
@@ -194,7 +205,9 @@ class References:
                 yield from (it for it in loads if self._carries(it, holds))
             elif user.kind == Is.SET_INDEX and user.args[2] == op.index:
                 yield user.arg(0)
-            elif user.kind == Is.RETURN and handed_by and function in self._calls.targets(handed_by):
+            elif (
+                user.kind == Is.RETURN and handed_by and function in self._calls.targets(handed_by)
+            ):
                 yield handed_by
             elif user.kind == Is.RETURN:
                 yield from (site.op for site in self.callers(function))

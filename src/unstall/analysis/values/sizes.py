@@ -149,10 +149,12 @@ class Sizes:
         return _greatest(map(self.counted, self._sources(op)))
 
     def _size(self, op: Op) -> Size:
-        if op.kind == Is.CONST or self._values.of(op).kind == Kind.SCALAR:
+        if op.kind == Is.CONST or (value := self._values.of(op)).kind == Kind.SCALAR:
             return _SCALAR
         if op.kind == Is.CALL and (made := self._made_by(op)):
             return made
+        if value.kind == Kind.TENSOR and (op.kind == Is.BINARY or not value.exact):
+            return _UNKNOWN  # following a model's activations would lead through all of it
         found = _greatest(self._contributions(op))
         is_named_small = found.extent == Extent.FILE and lasting_words(op) & Words.SMALL
         return _UNKNOWN if is_named_small else found

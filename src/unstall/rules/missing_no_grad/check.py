@@ -91,7 +91,7 @@ def _records_in_vain(code: Code, op: Op, route: Route, function: Function) -> bo
     if code.classes.hook(function):
         return False  # whether it records is up to the framework, or to whoever runs the model
     needs = (Trait.BACKPROPAGATES, Trait.OPTIMISES, Trait.ENABLES_GRAD)
-    if code.round_does(route, *needs) or gradients.reaches_backward(op):
+    if code.round_does(route, *needs):
         return False
     in_loop = (call for call in function.calls if route.loop and route.loop.holds(call))
     if any(code.has(call, Trait.DISABLES_GRAD) for call in in_loop):
@@ -104,4 +104,5 @@ def _records_in_vain(code: Code, op: Op, route: Route, function: Function) -> bo
         is_volatile
         or any(map(gradients.is_off_in_function, chain[:-1]))
         or gradients.may_be_off(chain[-1])
+        or gradients.reaches_backward(op)
     )

@@ -56,14 +56,6 @@ def _loads_the_same(code: Code, op: Op, route: Route) -> bool:
         return False
     if code.has(op, Trait.HIDES_LOAD):
         return True
-    work = code.heat.work_of(route)
-    if route.level == Level.UNKNOWN and not (work.runs_model or work.can_loop_over_steps):
-        return False  # a function that only loads is how a model is loaded once
-    # A round that saves or trains may well need fresh weights.
-    if code.round_does(route, Trait.SAVES) or (
-        op.receiver and code.round_does(route, Trait.OPTIMISES, Trait.TRAINS) and not op.users
-    ):
-        return False
     inputs = [arg for arg in op.operands[1:] if not code.is_a(arg, Trait.SESSION)]
     if any(_is_open_stream(code, arg, route) for arg in inputs):
         return False
@@ -71,7 +63,16 @@ def _loads_the_same(code: Code, op: Op, route: Route) -> bool:
         inputs = inputs[-1:]
     elif op.users:
         inputs.append(op.arg(0))
-    return code.invariance(route, op).holds_for(*inputs)
+    if not code.invariance(route, op).holds_for(*inputs):
+        return False
+    work = code.heat.work_of(route)
+    if route.level == Level.UNKNOWN and not (work.runs_model or work.can_loop_over_steps):
+        return False  # a function that only loads is how a model is loaded once
+    # A round that saves or trains may well need fresh weights.
+    is_reset = (
+        op.receiver and not op.users and code.round_does(route, Trait.OPTIMISES, Trait.TRAINS)
+    )
+    return not (is_reset or code.round_does(route, Trait.SAVES))
 
 
 def _is_open_stream(code: Code, op: Op, route: Route) -> bool:

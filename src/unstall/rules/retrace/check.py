@@ -37,11 +37,11 @@ def _compiles_modules(code: Code) -> bool:
 def _judge_counter_in_module(code: Code, store: Op) -> Verdict:
     """`torch.compile` guards on a module's Python integers. Whether it sees this one is unknown."""
     owner, before = store.arg(0), store.arg(1).arg(0)
-    if not code.is_a(owner, Trait.MODEL) or code.value(before).kind != Kind.SCALAR:
-        return None
     loads = (op for op in store.function.of_kind(Is.ATTR) if op.name == store.name)
     is_used = any(user.kind in (Is.CALL, Is.SLICE) for load in loads for user in load.users)
-    if not (is_used and _compiles_modules(code) and (routes := code.routes(store))):
+    if not (is_used and code.is_a(owner, Trait.MODEL) and code.once(_compiles_modules)):
+        return None
+    if code.value(before).kind != Kind.SCALAR or not (routes := code.routes(store)):
         return None
     return Hit(
         store,
