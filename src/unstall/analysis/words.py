@@ -41,13 +41,19 @@ class Words:
     # Functions
     SET_UP: Final = names("main init setup build create make load restore convert")
     TIMING: Final = names("time timer timing bench benchmark profile profiler latency speed")
+    SERVING: Final = names("__call__ predict infer inference detect classify")
     PER_STEP: Final = names("step loss batch forward collate criterion")
 
     # Values
     SETTING: Final = names("config cfg conf args hparam hp opt option setting")
     SMALL: Final = SETTING | names("meta info mean std anchor shape size dim len length stat spec")
     SHORT_LIST: Final = names("class classes label lang categories tag col column field header")
+    LONG_LIST: Final = names("vocab vocabulary word stopword id user item node entity file sample")
     BIG: Final = names("data dataset state params weights embeddings")
+    BULK: Final = names("data dataset image feature embedding vector matrix train glove")
+    ARRAYS: Final = names("state obs observation action image img frame feature embedding")
+    MODEL: Final = names("model net network encoder decoder generator actor critic")
+    PATH: Final = names("path file filename name dir")
     LOSS: Final = names("loss")
     MASK: Final = names("mask")
     DTYPE: Final = names("dtype")

@@ -166,7 +166,8 @@ class _Explainer:
             return [
                 part
                 for part, seen in known
-                if (seen.kind, seen.on_device) == (value.kind, value.on_device)
+                if (seen.kind, seen.name, seen.on_device)
+                == (value.kind, value.name, value.on_device)
             ][:1]
 
         *_, origin = closure([op], alike)

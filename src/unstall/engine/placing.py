@@ -75,7 +75,7 @@ class Placer:
             chain=tuple(chain),
             also=self._others(group, {place, *chain}),
             scope=op.function.scope,
-            _facts=hit.facts,
+            _facts={"is_doubted": "yes"} if hit.rating.is_doubted else hit.facts,
             cause=hit.cause,
         )
 

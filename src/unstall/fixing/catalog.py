@@ -29,4 +29,4 @@ def may_be_fixable(finding: Finding) -> bool:
     """What can be told without parsing. Most blocking reads, by far, have no fix."""
     if finding.rule == "sync-in-loop":
         return finding._facts.get("fate") == "summed"
-    return finding.rule in FIXABLE_RULES
+    return finding.rule in FIXABLE_RULES and "is_doubted" not in finding._facts

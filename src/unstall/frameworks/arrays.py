@@ -11,7 +11,7 @@ SHARE_MEMORY = (VIEWS - {"repeat"}) | names(
 """Methods whose result may be a part of their receiver."""
 SAME_CONTENT = CASTS | names("detach data cpu squeeze")
 KEEP_ZEROS = CASTS | names("to copy t transpose cuda contiguous")
-WHOLE_ATTRIBUTES = names("T values vectors data")
+WHOLE_ATTRIBUTES = names("T values vectors data train test validation images")
 DESCRIPTIONS = names("shape size ndim dim dtype device context numel len")
 """They tell about a tensor without touching its content."""
 GIVE_A_NUMBER = names("item asscalar equal allclose")

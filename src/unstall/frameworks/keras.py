@@ -28,7 +28,8 @@ FACTS = Framework(
     traits={
         Trait.MODEL: [MODEL, "keras.Layer"],
         Trait.LOADER: ["keras.utils.Sequence"],
-        Trait.LOADS_MODEL: ["keras.**.load_model", f"{MODEL}.load_weights", "**.from_preset"],
+        Trait.LOADS_MODEL: ["keras.**.load_model", *under("**", "load_weights from_preset")],
+        Trait.MAY_LOAD: ["keras.applications.<class>"],
         Trait.PREDICTS_DATASET: under(MODEL, "predict predict_classes predict_proba"),
         Trait.SAVES: [*under(MODEL, "save save_weights"), "keras.**.save_model"],
         Trait.TRAINS: under(MODEL, "fit fit_generator"),

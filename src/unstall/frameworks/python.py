@@ -84,6 +84,7 @@ FACTS = Framework(
             *under("os", "listdir"),
             "glob.glob",
             "random.sample",
+            "nltk.corpus.stopwords.words",
         ],
         "dict": [*under("collections", "Counter OrderedDict defaultdict"), "builtins.vars"],
         "set": under("builtins", "set frozenset"),

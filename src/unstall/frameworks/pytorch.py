@@ -112,6 +112,7 @@ FACTS = Framework(
             *under("torch", "load jit.load hub.load export.load"),
             "safetensors.torch.load_file",
         ],
+        Trait.MAY_LOAD: ["torchvision.models.<function>", "timm.create_model"],
         Trait.COMPILES: under("torch", "compile jit.script jit.trace"),
         Trait.READS_DEVICE: [
             *under(TENSOR, "item cpu numpy tolist equal allclose"),
@@ -162,7 +163,7 @@ FACTS = Framework(
             "torch.cuda.device_count",
             "**.get_world_size",
         ],
-        Trait.RANDOM: under("torch", "rand randn randint randperm rand_like randn_like"),
+        Trait.RANDOM: under("torch", "rand randn randint randperm rand_like randn_like normal"),
         Trait.WRAPS: [
             *under("torch.nn", "DataParallel parallel.DistributedDataParallel"),
             "torch.compile",

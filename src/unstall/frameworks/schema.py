@@ -33,6 +33,7 @@ class Trait(IntEnum):
     ADDS_GRAPH_OP = auto()
     ADDS_STATE_OP = auto()  # assignments, savers and initialisers: graph ops that are found by name
     LOADS_MODEL = auto()
+    MAY_LOAD = auto()  # builds a model, and loads its weights if an option says so
     HIDES_LOAD = auto()  # loads a model on every call, whatever data it is given
     COMPILES = auto()
     TRACES_CALLBACK = auto()  # compiles the function that it is given, anew for each new function

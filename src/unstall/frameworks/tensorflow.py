@@ -49,7 +49,15 @@ _GRAPH = "a TensorFlow graph"
 FACTS = Framework(
     name="TensorFlow",
     roots=("tensorflow",),
-    aliases={"tensorflow.compat.v1": "tensorflow", "tensorflow.compat.v2": "tensorflow"},
+    aliases=dict.fromkeys(
+        [
+            *under("tensorflow", "compat.v1 compat.v2"),
+            *under("tensorflow.python.framework", "ops constant_op"),
+            *under("tensorflow.python.ops", "array_ops math_ops state_ops variables"),
+        ],
+        "tensorflow",
+    )
+    | {"tensorflow.contrib.data": "tensorflow.data"},
     tensor=TENSOR,
     tensor_methods=["assign", "assign_add", "get_shape", "numpy"],
     returns={
@@ -107,6 +115,7 @@ FACTS = Framework(
             *under("tensorflow", "placeholder disable_eager_execution disable_v2_behavior"),
             *under(DATASET, "make_one_shot_iterator make_initializable_iterator"),
             "tensorflow.estimator.Estimator",
+            *under("tensorflow.train", "slice_input_producer start_queue_runners"),
         ],
         Trait.FORCES_EAGER_MODE: under("tensorflow", "enable_eager_execution GradientTape"),
         Trait.LOADS_MODEL: [
@@ -152,13 +161,14 @@ FACTS = Framework(
             "tensorflow.**",
             "read_file decode_jpeg decode_png decode_image decode_bmp decode_gif decode_wav "
             "decode_and_crop_jpeg parse_single_example parse_single_sequence_example resize "
-            "resize_images",
+            "resize_images py_func py_function numpy_function decode_raw decode_csv",
         ),
         Trait.ELEMENTWISE: under(
             "tensorflow.**",
             "cast to_float add subtract multiply divide truediv abs square sqrt exp log minimum "
             "maximum clip_by_value one_hot convert_image_dtype sigmoid tanh",
         ),
+        Trait.READS_FILE: ["**.read_data_sets"],
         Trait.RANDOM: ["tensorflow.random.<function>"],
     },
     hooks=[
@@ -172,6 +182,7 @@ FACTS = Framework(
         "tensorflow.initializers.constant": Embeds(0, ("value",), _GRAPH),
         "tensorflow.Variable": Embeds(0, ("initial_value",), _GRAPH),
         "tensorflow.get_variable": Embeds(3, ("initializer",), _GRAPH),
+        "tensorflow.train.slice_input_producer": Embeds(0, ("tensor_list",), _GRAPH),
         "tensorflow.assign": Embeds(1, ("value",), _GRAPH),
         f"{TENSOR}.assign": Embeds(0, ("value",), _GRAPH),
         f"{DATASET}.from_tensor_slices": Embeds(0, ("tensors",), _GRAPH),

@@ -28,10 +28,16 @@ class Origin(NamedTuple):
 class Rating(NamedTuple):
     impact: Impact
     reason: str
+    is_doubted: bool = False
 
 
 def low(reason: str) -> Rating:
     return Rating("low", reason)
+
+
+def doubt(reason: str) -> Rating:
+    """It may be no mistake at all, so it gets no fix either."""
+    return Rating("low", reason, is_doubted=True)
 
 
 def medium(reason: str) -> Rating:
@@ -141,8 +147,8 @@ class Code:
             self.suppressions.add(suppression)
         return bool(suppression)
 
-    def invariance(self, route: Route, op: Op) -> Invariance:
-        return Invariance(self.values, route, op)
+    def invariance(self, route: Route, op: Op, *, is_hopeful: bool = False) -> Invariance:
+        return Invariance(self.values, route, op, is_hopeful)
 
     def round_does(self, route: Route, *traits: Trait) -> bool:
         """Whether one repetition of the route reaches a call with any of these traits."""

@@ -12,7 +12,9 @@ from unstall.rules.context import Code
 
 
 def maps(code: Code) -> Iterator[Op]:
-    return (it for it in code.spelled("map") if code.calls.name(it) == f"{tensorflow.DATASET}.map")
+    """Of a receiver that is not known, only a function that uses TensorFlow shows it to be one."""
+    calls = code.spelled("map") if "tensorflow" in code.program.imported_roots else ()
+    return (it for it in calls if code.calls.name(it) in (f"{tensorflow.DATASET}.map", "?.map"))
 
 
 def mapped_functions(code: Code, stage: Op) -> tuple[Function, ...]:

@@ -100,7 +100,12 @@ def _is_walked(code: Code, whole: Op, keys: list[Op], wait: Wait) -> bool:
     # Whether `x` is a tensor or a list of them, `x[i][j]` is an element of one.
     is_nested = len(keys) > 1 and all(key.kind in (Is.ITERATE, Is.UNPACK) for key in keys)
     value = code.value(whole)
-    return value.kind == Kind.TENSOR and (value.exact or is_nested)
+    is_likely = wait.op.method == "item" and all(it.kind != Is.CONST for it in keys)
+    if value.kind == Kind.UNKNOWN:
+        return is_likely and any(
+            code.value(it).kind == Kind.SCALAR or it.kind == Is.TUPLE for it in keys
+        )
+    return value.kind == Kind.TENSOR and (value.exact or is_nested or is_likely)
 
 
 def _iterated_tensor(code: Code, loop: Loop, element: Op) -> Op | None:

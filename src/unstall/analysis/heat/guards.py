@@ -195,7 +195,8 @@ def _is_remainder(op: Op) -> bool:
 
 
 def _is_early(test: Test) -> bool:
-    return (test.operator in ("<", "<=")) == test.outcome and test.op.arg(1).kind == Is.CONST
+    """Nothing counts up to zero: `left <= 0` is a countdown, or a setting that is off."""
+    return (test.operator in ("<", "<=")) == test.outcome and bool(test.op.arg(1).literal)
 
 
 def _names_counter(named: frozenset[str]) -> bool:

@@ -24,7 +24,9 @@ _Inputs = Iterable[Op] | None
 class Invariance:
     """Answers for one route. A frame is a function on it: 0 holds the costly call."""
 
-    def __init__(self, values: Values, route: Route, op: Op) -> None:
+    def __init__(self, values: Values, route: Route, op: Op, is_hopeful: bool) -> None:
+        self._is_hopeful = is_hopeful
+        """Only what is seen to change on the way counts, and not what may change elsewhere."""
         self._values, self._calls, self._route = values, values.calls, route
         self._sites = route.sites
         frames = [op.function, *(site.op.function for site in self._sites)]
@@ -105,7 +107,8 @@ class Invariance:
         values = self._values
         on_the_way = self._stores.get(load.name or place(load), [])
         found = [store.arg(-1) for store in on_the_way]
-        for cls in values.of(load.arg(0)).classes if load.kind == Is.ATTR else ():
+        is_followed = load.kind == Is.ATTR and not self._is_hopeful
+        for cls in values.of(load.arg(0)).classes if is_followed else ():
             for store in values.members.stores(cls, load.name):
                 is_elsewhere = store.function.name != "__init__" and store not in on_the_way
                 # An object is a part that is built late. Anything else may be new each time.
@@ -127,7 +130,7 @@ class Invariance:
             ("sample_", "random_")
         ):
             return None
-        if calls.callee(call).kind == Kind.FUNCTION:
+        if calls.callee(call).kind == Kind.FUNCTION and not self._is_hopeful:
             return [op for function in calls.targets(call) for op in function.results]
         if spelling in ("vars", "asdict") and call.positional:
             # `run(**vars(options))`, where each round sets one of the options.

@@ -161,7 +161,8 @@ class Routes:
                 _start(function, hook.unit, "its class has the methods of one that is called so")
             ]
         named = words(function.name)
-        if is_called or named & Words.SET_UP or function.name == "<lambda>":
+        is_entry = not is_called or (function.head.owner >= 0 and function.name in Words.SERVING)
+        if not is_entry or named & Words.SET_UP or function.name == "<lambda>":
             return []
         if (
             named & Words.PER_STEP
@@ -169,7 +170,9 @@ class Routes:
         ):
             return [_start(function, "step", "it is named like a part of a step")]
         unit = f"call of `{function.name}`"
-        return [Route(Level.UNKNOWN, unit, "nothing in the project calls it", entry=function)]
+        return [
+            Route(Level.UNKNOWN, unit, "its callers may be outside the project", entry=function)
+        ]
 
     def _through(self, site: CallSite, function: Function) -> Iterator[Route]:
         if self._calls.compiler_at(site):

@@ -167,8 +167,10 @@ class Sizes:
             if None not in bounds and (last := bounds[-1] or 0) > 0:
                 yield min(_fixed(last, op), self._of(op.arg(0)), key=_rank)
         yield from map(self._of, self._built_from(op))
-        for loop in self._filling(op):
-            yield max(self.of_rounds(loop, is_filling=True), _UNKNOWN, key=_rank)
+        for change, loop in self._filling(op):
+            size = max(self.of_rounds(loop, is_filling=True), _UNKNOWN, key=_rank)
+            # A set keeps only what is distinct, which can be a few labels.
+            yield size._replace(is_proved=False) if change.method == "add" else size
 
     def of_rounds(self, loop: Loop, *, is_filling: bool = False) -> Size:
         """How many rounds a loop has."""
@@ -278,13 +280,13 @@ class Sizes:
         is_view = spelling in arrays.SAME_DATA or calls.has(call, Trait.ITERATES_ARGUMENT)
         return call.positional[:2] if is_array or is_view else []
 
-    def _filling(self, container: Op) -> Iterator[Loop]:
+    def _filling(self, container: Op) -> Iterator[tuple[Op, Loop]]:
         """A container that gains an entry for each element of something is as big as that."""
         is_made = container.kind in (Is.LIST, Is.DICT, Is.CALL)
         for change in self._values.links.aliases.handling(container) if is_made else ():
             if change.kind == Is.SET_INDEX or change.method in ("append", "extend", "add"):
                 loops = change.function.loops_around(change)
-                yield from (loop for loop in loops if not loop.holds(container))
+                yield from ((change, loop) for loop in loops if not loop.holds(container))
 
 
 def _fixed(count: int, origin: Op) -> Size:

@@ -25,8 +25,9 @@ def candidates(code: Code) -> Iterable[Op]:
 
 def judge(code: Code, op: Op) -> Verdict:
     what = code.calls.name(op).rpartition(".")[2]
-    routes = code.routes(op, Level.UNKNOWN if what == _DROPS_COMPILED_CODE else Level.STEP)
+    routes = code.routes(op, Level.UNKNOWN if what == _DROPS_COMPILED_CODE else Level.ITEM)
     routes = [r for r in routes if not r.is_throttled and Guard.DATA not in r.guards]
+    routes = [r for r in routes if r.level != Level.ITEM or r.depth <= 1]
     routes = [r for r in routes if r.unit != "request" or code.heat.work_of(r).runs_model]
     if what not in _EFFECTS:
         if any("non_blocking" in call.name for call in op.function.calls):
@@ -46,7 +47,7 @@ def judge(code: Code, op: Op) -> Verdict:
 
 
 def _rating(code: Code, what: str, route: Route) -> Rating:
-    if route.level < Level.ITEM:
+    if route.level < Level.STEP:
         return low("nothing shows that it is called often")
     if Guard.SETTING in route.guards:
         return low("behind a setting, someone chose memory over speed")

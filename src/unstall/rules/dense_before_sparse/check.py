@@ -10,7 +10,7 @@ from unstall.analysis.values.lattice import Kind
 from unstall.analysis.values.sizes import Extent
 from unstall.frameworks import arrays
 from unstall.frameworks.schema import Trait
-from unstall.rules.context import Code, Hit, Origin, Verdict, high, low, medium
+from unstall.rules.context import Code, Hit, Origin, Verdict, doubt, high, low, medium
 
 _SMALL_SIDE = 500
 
@@ -36,6 +36,15 @@ def judge(code: Code, op: Op) -> Verdict:
             "build the sparse matrix from indices and values"
             + (", and scale it afterwards" if copy else ""),
             origins=[Origin(made, "made dense here"), *origins],
+        )
+    blank = next((it for it in steps if _is_filled_in(code, it)), None)
+    if blank and not copy and not _is_needed_dense(code, blank):
+        return Hit(
+            op,
+            doubt("the matrix may be small"),
+            "a dense matrix of zeros is filled in only to be made sparse",
+            "build the sparse matrix from indices and values",
+            origins=[Origin(blank, "made dense here")],
         )
     if copy is None or copy.function is not op.function or len(copy.users) > 1:
         return "the dense matrix is not seen to be large, or is needed as it is"
@@ -78,6 +87,11 @@ def _is_large_dense(code: Code, op: Op) -> bool:
     return (
         len(sides) == 2 and not any(_is_small(code, side) for side in sides) and _are_alike(*sides)
     )
+
+
+def _is_filled_in(code: Code, op: Op) -> bool:
+    is_blank = op.kind == Is.CALL and op.arg(0).spelling in ("zeros", "zeros_like")
+    return is_blank and code.sizes.of(op).extent >= Extent.UNKNOWN
 
 
 def _are_alike(rows: Op, columns: Op) -> bool:

@@ -2,7 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from unstall.analysis.effects.waits import Wait
+from unstall.analysis.effects.waits import Wait, peeled
 from unstall.analysis.graphs import closure
 from unstall.analysis.heat.guards import Guard
 from unstall.analysis.heat.loops import Pace
@@ -11,7 +11,7 @@ from unstall.analysis.link.program import Loop, Op
 from unstall.analysis.lower.ir import Decides, Is
 from unstall.analysis.values.lattice import Kind
 from unstall.frameworks.schema import Trait
-from unstall.rules.context import Code, Hit, Rating, Verdict, high, low, medium, named
+from unstall.rules.context import Code, Hit, Rating, Verdict, doubt, high, low, medium, named
 from unstall.rules.waiting import has_few_rounds, possible_waits, walked_by
 
 _LIGHT_BODY = 30
@@ -51,6 +51,10 @@ def judge(code: Code, op: Op) -> Verdict:
 def _rating(
     code: Code, wait: Wait, loop: Loop, whole: Op, own: Route, steps: list[Route]
 ) -> Rating:
+    value, read = code.value(whole), peeled(wait.tensor)
+    is_nested = read.kind == Is.INDEX and read.arg(0).kind == Is.INDEX
+    if value.kind != Kind.TENSOR or not (value.exact or is_nested):
+        return doubt("it may be a list of tensors")
     is_plain = not own.is_throttled and Guard.DATA not in own.guards
     if own.level != Level.ITEM or not wait.is_scalar or not is_plain or has_few_rounds(code, loop):
         return low("only a few elements are likely to be read")

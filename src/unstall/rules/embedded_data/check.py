@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from unstall.analysis.heat.invariance import within_closure
 from unstall.analysis.heat.route import Level
+from unstall.analysis.link.expressions import words_of
 from unstall.analysis.link.program import Function, Op
 from unstall.analysis.lower.ir import Is
 from unstall.analysis.values.lattice import Kind
@@ -11,8 +12,9 @@ from unstall.analysis.values.sizes import Extent
 from unstall.analysis.words import Words, words
 from unstall.frameworks import tensorflow
 from unstall.frameworks.schema import Embeds, Trait
-from unstall.rules.context import Code, Hit, Origin, Verdict, high, low, medium, named
+from unstall.rules.context import Code, Hit, Origin, Verdict, doubt, high, low, medium, named
 
+_SEQUENCES = (Is.TUPLE, Is.LIST)
 _HUGE = 1_000_000
 
 
@@ -49,7 +51,22 @@ def judge(code: Code, op: Op) -> Verdict:
     remedy = "pass the file's name instead, and read the file where the data is needed"
     if name.startswith("tensorflow."):
         remedy = "feed it through a placeholder, or give TensorFlow the file's name to read"
-    return _hit(code, op, _embedded(op, embeds), embeds.into, remedy)
+    given = _embedded(op, embeds)
+    verdict = _hit(code, op, given, embeds.into, remedy)
+    parts = (part for it in given for part in (it.operands if it.kind in _SEQUENCES else [it]))
+    likely = next((it for it in parts if _is_named_like_data(code, it)), None)
+    if isinstance(verdict, Hit) or not likely or embeds.position is None:
+        return verdict
+    message = f"{named(likely, 'the data')} is copied into {embeds.into}"
+    return Hit(op, doubt("only its name suggests that it is big"), message, remedy)
+
+
+def _is_named_like_data(code: Code, op: Op) -> bool:
+    named = words_of(op)
+    if not named & Words.BULK or named & (Words.SMALL | Words.PATH):
+        return False
+    is_host_data = code.value(op).kind in (Kind.ARRAY, Kind.UNKNOWN)
+    return is_host_data and code.sizes.of(op).extent >= Extent.UNKNOWN
 
 
 def _hit(code: Code, op: Op, values: Iterable[Op], into: str, remedy: str) -> Verdict:

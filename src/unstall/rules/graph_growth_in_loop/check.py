@@ -37,7 +37,7 @@ def judge(code: Code, op: Op) -> Verdict:
     name = code.calls.name(op)
     if op.method.startswith("assign") and not op.positional:
         return None
-    routes = [route for route in code.routes(op, Level.EPOCH) if _grows(code, op, route)]
+    routes = [route for route in code.routes(op) if _grows(code, op, route)]
     if not routes:
         return "no loop both adds it and runs the same graph"
     if op.function.name == "__init__" and is_kept(code.values, op):
@@ -59,6 +59,8 @@ def judge(code: Code, op: Op) -> Verdict:
 
 
 def _rating(code: Code, op: Op, route: Route) -> Rating:
+    if route.level == Level.UNKNOWN:
+        return low("nothing shows that it is called often")
     if route.level == Level.STEP:
         return high("every step adds to the graph", is_proved=route.is_proved)
     is_per_model = any(function.name == "__init__" for function in route.frames(op))
@@ -77,9 +79,24 @@ def _is_another_each_round(code: Code, op: Op, variable: Op, route: Route) -> bo
     return is_nested and varies(variable)
 
 
+def _is_run_at_once(code: Code, op: Op, route: Route) -> bool:
+    """`session.run(tf.argmax(...))`, in a function that is given its session."""
+    if "initializ" in op.arg(0).spelling or code.round_does(route, Trait.RESETS_GRAPH):
+        return False
+    if any(code.has(it, Trait.OPENS_SESSION) for frame in route.frames(op) for it in frame.calls):
+        return False
+    holders = closure([op], lambda it: [u for u in it.users if u.kind in (Is.ATTR, Is.LIST)])
+    uses = (user for it in holders for user in it.users)
+    is_saver = code.calls.name(op) == tensorflow.SAVER
+    runs = (Trait.SAVES,) if is_saver else (Trait.RUNS_SESSION,)
+    return not route.depth and any(code.has(it, *runs) for it in uses)
+
+
 def _grows(code: Code, op: Op, route: Route) -> bool:
     if route.loop is None:
-        return route.unit == "session run"
+        return route.unit == "session run" or _is_run_at_once(code, op, route)
+    if route.level == Level.PARTS:
+        return False
     if code.round_does(route, Trait.RESETS_GRAPH, Trait.FORCES_EAGER_MODE):
         return False
     variable = op.receiver if op.method == "assign" and len(op.positional) == 1 else op.argument(0)

@@ -2,6 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from unstall.analysis.graphs import closure
 from unstall.analysis.heat.guards import Guard
 from unstall.analysis.heat.route import Level, Route
 from unstall.analysis.link.program import Op
@@ -10,20 +11,30 @@ from unstall.analysis.values.lattice import Kind
 from unstall.analysis.values.sizes import Extent
 from unstall.frameworks import arrays
 from unstall.frameworks.schema import Trait
-from unstall.rules.context import NOT_REPEATED, Code, Hit, Origin, Verdict, every, low, medium
+from unstall.rules.context import (
+    NOT_REPEATED,
+    Code,
+    Hit,
+    Origin,
+    Verdict,
+    doubt,
+    every,
+    low,
+    medium,
+)
 
 _BIG = 100_000
 """Elements. Filling and copying so many takes longer than a small layer does."""
 
 
 def candidates(code: Code) -> Iterable[Op]:
-    makers = code.facts.spellings(Trait.FILLS, Trait.CONVERTS)
+    makers = code.facts.spellings(Trait.FILLS, Trait.CONVERTS, Trait.RANDOM)
     for call in code.spelled(*code.facts.spellings(Trait.UPLOADS)):
         source = call.receiver and _viewed(call.receiver)
         loops = call.function.loops_around(call)
         if source and (
             source.kind in (Is.ATTR, Is.NAME)
-            or (source.kind == Is.CALL and source.arg(0).spelling in makers)
+            or any(it.kind == Is.CALL and it.arg(0).spelling in makers for it in _inputs(source))
             or (loops and not loops[0].holds(source))
             or (
                 source.kind == Is.PARAM
@@ -33,6 +44,17 @@ def candidates(code: Code) -> Iterable[Op]:
         ):
             yield call
     yield from (it for it in code.spelled("tensor", "as_tensor") if "device" in it.name)
+
+
+def _inputs(op: Op) -> Iterable[Op]:
+    """What an expression computes its tensor from, down to those that are made."""
+
+    def step(it: Op) -> list[Op]:
+        if it.kind == Is.CALL:
+            return [*filter(None, [it.receiver]), *it.positional]
+        return it.operands if it.kind in (Is.BINARY, Is.UNARY, Is.LIST, Is.TUPLE, Is.UNPACK) else []
+
+    return closure([op], step)
 
 
 def _viewed(op: Op) -> Op:
@@ -54,8 +76,25 @@ def judge(code: Code, op: Op) -> Verdict:
     if is_made_here and code.has(source, Trait.FILLS):
         return _judge_fill(code, op, source)
     if is_made_here and code.has(source, Trait.CONVERTS):
-        return _judge_conversion(code, op, source)
-    return _judge_repeat(code, op, source, is_model)
+        verdict = _judge_conversion(code, op, source)
+    else:
+        verdict = _judge_repeat(code, op, source, is_model)
+    return verdict if isinstance(verdict, Hit) else _judge_computed(code, op, source) or verdict
+
+
+def _judge_computed(code: Code, upload: Op, source: Op) -> Verdict:
+    """A grid, a mask or noise that needs nothing from the host."""
+
+    def is_made(op: Op) -> bool:
+        return code.has(op, Trait.FILLS, Trait.RANDOM) and code.value(op).kind != Kind.SCALAR
+
+    made = [it for it in _inputs(source) if is_made(it) and it.region == upload.region]
+    if not made or any(map(code.changes.reaching, made)) or not (routes := _steps(code, upload)):
+        return None
+    message = f"a tensor is computed on the host and copied to the device {every(routes[0])}"
+    remedy = f"make what `{made[0].arg(0).spelling}` gives on the device, or make it once"
+    origins = [Origin(it, "made on the host here") for it in made]
+    return Hit(upload, doubt("the tensor may be small"), message, remedy, routes, origins)
 
 
 def _goes_to_device(code: Code, upload: Op) -> bool:

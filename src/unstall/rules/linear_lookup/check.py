@@ -11,9 +11,10 @@ from unstall.analysis.values.lattice import Kind
 from unstall.analysis.values.sizes import Extent
 from unstall.analysis.words import Words
 from unstall.frameworks.schema import Trait
-from unstall.rules.context import Code, Hit, Origin, Rating, Verdict, every, high, low, named
+from unstall.rules.context import Code, Hit, Origin, Rating, Verdict, doubt, every, high, low, named
 
 _TOKENIZER = "transformers.PreTrainedTokenizerBase"
+_SEARCHED_ONCE = "no loop searches the same list for different items"
 _LONG = 200
 _PICKLERS = ("pickle.", "joblib.")
 
@@ -38,28 +39,41 @@ def judge(code: Code, op: Op) -> Verdict:
     )
     if haystack is None or needle is None or haystack.kind == Is.TUPLE:
         return None
+    if code.value(haystack).kind == Kind.UNKNOWN and op.kind == Is.CALL:
+        return _judge_unknown(code, op, haystack, needle)
     if code.value(haystack).kind != Kind.LIST or _is_indexed_by_text(code, haystack):
         return "what it searches is not known to be a list"
     file = code.sizes.file_behind(haystack)
     origin = file or next((o for o in code.flow.origins(haystack) if _is_long(code, o)), None)
     if origin is None:
-        return "nothing shows that the list is long"
+        return _judge_unknown(code, op, haystack, needle)
     routes = [
         route
         for route in code.routes(op, Level.ITEM)
         if _searches_again(code, op, haystack, needle, route)
     ]
     if not routes:
-        return "no loop searches the same list for different items"
-    return Hit(
-        op,
-        _rating(code, haystack, origin, routes),
-        f"{named(haystack, 'a list')} is searched from its start {every(routes[0])}",
-        f"build a {'dict of positions' if op.kind == Is.CALL else 'set'} once, and search that",
-        routes,
-        [Origin(origin, "the list is read here" if file else "the list is made here")],
+        return _SEARCHED_ONCE
+    return _hit(op, haystack, _rating(code, haystack, origin, routes), routes)._replace(
+        origins=[Origin(origin, "the list is read here" if file else "the list is made here")],
         mistake=(origin, haystack.spelling),
     )
+
+
+def _judge_unknown(code: Code, op: Op, haystack: Op, needle: Op) -> Verdict:
+    named_so = words_of(haystack) & Words.LONG_LIST and not words_of(haystack) & Words.SHORT_LIST
+    if not named_so or code.sizes.of(haystack).extent < Extent.UNKNOWN:
+        return "nothing shows that the list is long"
+    near = (it for it in code.routes(op, Level.ITEM) if it.depth <= 1)
+    if not (routes := [it for it in near if _searches_again(code, op, haystack, needle, it)]):
+        return _SEARCHED_ONCE
+    return _hit(op, haystack, doubt("only its name suggests that it is long"), routes)
+
+
+def _hit(op: Op, haystack: Op, rating: Rating, routes: list[Route]) -> Hit:
+    message = f"{named(haystack, 'a list')} is searched from its start {every(routes[0])}"
+    remedy = f"build a {'dict of positions' if op.kind == Is.CALL else 'set'} once, and search that"
+    return Hit(op, rating, message, remedy, routes)
 
 
 def _rating(code: Code, haystack: Op, origin: Op, routes: list[Route]) -> Rating:

@@ -3,15 +3,16 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 
 from unstall.analysis.graphs import closure
+from unstall.analysis.heat.guards import Guard
 from unstall.analysis.heat.route import Level, Route
 from unstall.analysis.link.program import Op
 from unstall.analysis.lower.ir import Is
 from unstall.frameworks.schema import Trait
-from unstall.rules.context import Code, Hit, Verdict, high, low
+from unstall.rules.context import Code, Hit, Verdict, every, high, low, medium
 
 
 def candidates(code: Code) -> Iterable[Op]:
-    return code.spelled("DataLoader", "cycle")
+    return code.spelled("DataLoader", "cycle", "iter")
 
 
 def judge(code: Code, op: Op) -> Verdict:
@@ -25,6 +26,8 @@ def judge(code: Code, op: Op) -> Verdict:
             "loop with `while True: yield from loader`",
             cause="memory-growth",
         )
+    if op.arg(0).spelling == "iter":
+        return _judge_first_batch(code, op)
     if not code.values.types.having(code.value(op), Trait.LOADER).startswith(("torch.", "paddle.")):
         return None
     workers = op.keywords.get("num_workers")
@@ -41,6 +44,26 @@ def judge(code: Code, op: Op) -> Verdict:
         low("it matters only if epochs are short, which `run` can tell"),
         "the loader's workers are started again for every epoch",
         "pass `persistent_workers=True`",
+        routes,
+        cause="contention",
+    )
+
+
+def _judge_first_batch(code: Code, op: Op) -> Verdict:
+    """`next(iter(loader))` starts a whole pass, and drops it after one batch."""
+    uses = [it.arg(0).spelling if it.kind == Is.CALL else it.name for it in op.users]
+    if op.label or uses != ["next"] or not (op.positional and code.is_a(op.arg(1), Trait.LOADER)):
+        return None
+    routes = [
+        it for it in code.routes(op, Level.STEP) if it.guards <= {Guard.ALWAYS, Guard.SETTING}
+    ]
+    if not (routes := [it for it in routes if code.invariance(it, op).holds_for(op.arg(1))]):
+        return "no step takes a batch from the same loader in this way"
+    return Hit(
+        op,
+        medium("every step starts the workers, and shuffles, again"),
+        f"`next(iter(...))` starts a new pass over the loader {every(routes[0])}",
+        "keep one iterator, and make another only when it ends",
         routes,
         cause="contention",
     )

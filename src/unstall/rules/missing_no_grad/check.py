@@ -10,7 +10,7 @@ from unstall.analysis.lower.ir import Is, Mark
 from unstall.analysis.values.lattice import Kind
 from unstall.frameworks.facts import TAPED
 from unstall.frameworks.schema import Trait
-from unstall.rules.context import Code, Hit, Origin, Verdict, every, medium
+from unstall.rules.context import Code, Hit, Origin, Verdict, doubt, every, medium
 
 _COMPUTATIONS = (Is.UNARY, Is.BINARY, Is.COMPARE, Is.TUPLE)
 _FREEZES = ("requires_grad_", Mark.STORE + "requires_grad", Mark.STORE + "stop_gradient", "freeze")
@@ -50,9 +50,12 @@ def judge(code: Code, op: Op) -> Verdict:
         if not (switch and route.loop) or _has_outer_loop(code, route.loop, switch):
             continue
         if _records_in_vain(code, op, route, route.loop.function):
+            is_frozen = route.loop.function.module.mentions(*_FREEZES)
             return Hit(
                 op,
-                medium("every batch's activations are kept for nothing"),
+                doubt("the weights may be frozen, or other code may use the gradients")
+                if is_frozen or gradients.reaches_backward(op)
+                else medium("every batch's activations are kept for nothing"),
                 f"evaluation records gradients {every(route)}, which nothing uses",
                 "run the loop under `no_grad()`",
                 [route],
@@ -91,18 +94,18 @@ def _records_in_vain(code: Code, op: Op, route: Route, function: Function) -> bo
     if code.classes.hook(function):
         return False  # whether it records is up to the framework, or to whoever runs the model
     needs = (Trait.BACKPROPAGATES, Trait.OPTIMISES, Trait.ENABLES_GRAD)
-    if code.round_does(route, *needs):
+    later = (it for it in function.calls if route.loop and it.index >= route.loop.region.end)
+    if code.round_does(route, *needs) or any(code.has(it, *needs) for it in later):
         return False
     in_loop = (call for call in function.calls if route.loop and route.loop.holds(call))
     if any(code.has(call, Trait.DISABLES_GRAD) for call in in_loop):
         return False  # what follows the block, such as the loss, gets tensors with no history
     chain = [op, *(site.op for site in route.sites)]
-    if function.module.mentions(*_FREEZES, "set_grad_enabled"):
+    if function.module.mentions("set_grad_enabled"):
         return False
     is_volatile = any("volatile" in call.name for link in chain for call in link.function.calls)
     return not (
         is_volatile
         or any(map(gradients.is_off_in_function, chain[:-1]))
         or gradients.may_be_off(chain[-1])
-        or gradients.reaches_backward(op)
     )

@@ -6,12 +6,31 @@ from unstall.analysis.effects.keeping import is_kept
 from unstall.analysis.heat.route import Level, Route
 from unstall.analysis.link.program import Op
 from unstall.analysis.lower.ir import Is
+from unstall.analysis.words import Words, words
 from unstall.frameworks.schema import Trait
-from unstall.rules.context import NOT_REPEATED, Code, Hit, Rating, Verdict, every, high, low, medium
+from unstall.rules.context import (
+    NOT_REPEATED,
+    Code,
+    Hit,
+    Rating,
+    Verdict,
+    doubt,
+    every,
+    high,
+    low,
+    medium,
+)
 
 
 def candidates(code: Code) -> Iterable[Op]:
-    return code.having(Trait.LOADS_MODEL, Trait.HIDES_LOAD)
+    return [*code.having(Trait.LOADS_MODEL, Trait.HIDES_LOAD), *_pretrained(code)]
+
+
+def _pretrained(code: Code) -> Iterable[Op]:
+    for function in code.mentioning("models", "applications", "create_model"):
+        yield from (
+            it for it in function.calls if _asks_for_weights(it) and code.has(it, Trait.MAY_LOAD)
+        )
 
 
 def judge(code: Code, op: Op) -> Verdict:
@@ -19,21 +38,28 @@ def judge(code: Code, op: Op) -> Verdict:
         return None
     if not (routes := code.routes(op)):
         return NOT_REPEATED
-    if not (routes := [route for route in routes if _loads_the_same(code, op, route)]):
-        return "it may load something different each time, or load it only once"
+    if not (likely := [it for it in routes if _loads_the_same(code, op, it, is_hopeful=True)]):
+        return "it loads something different each time, or loads it only once"
+    sure = [it for it in likely if _loads_the_same(code, op, it, is_hopeful=False)]
+    routes = sure or likely
     if is_kept(code.values, op):
         return "each one that it loads is kept"
     is_hidden = code.has(op, Trait.HIDES_LOAD)
     callee = op.arg(0).spelling
     return Hit(
         op,
-        _rating(code, routes),
+        _rating(code, routes) if sure else doubt("other code may change what it loads"),
         f"`{callee}` loads {'its model' if is_hidden else 'the same file'} {every(routes[0])}",
         "keep one of the library's objects, which loads the model once"
         if is_hidden
         else "load it once, before the loop or in a memoised function, and reuse it",
         routes,
     )
+
+
+def _asks_for_weights(call: Op) -> bool:
+    option = call.argument(None, "pretrained", "weights")
+    return option is not None and (option.kind != Is.CONST or bool(option.name))
 
 
 def _rating(code: Code, routes: list[Route]) -> Rating:
@@ -51,7 +77,7 @@ def _is_frequent(code: Code, route: Route) -> bool:
     return not (route.depth and code.ranges.is_counted(route.loop))
 
 
-def _loads_the_same(code: Code, op: Op, route: Route) -> bool:
+def _loads_the_same(code: Code, op: Op, route: Route, *, is_hopeful: bool) -> bool:
     if route.level == Level.PARTS:
         return False
     if code.has(op, Trait.HIDES_LOAD):
@@ -63,10 +89,13 @@ def _loads_the_same(code: Code, op: Op, route: Route) -> bool:
         inputs = inputs[-1:]
     elif op.users:
         inputs.append(op.arg(0))
-    if not code.invariance(route, op).holds_for(*inputs):
+    if not code.invariance(route, op, is_hopeful=is_hopeful).holds_for(*inputs):
         return False
     work = code.heat.work_of(route)
-    if route.level == Level.UNKNOWN and not (work.runs_model or work.can_loop_over_steps):
+    is_serving = route.entry and words(route.entry.name) & Words.SERVING
+    if route.level == Level.UNKNOWN and not (
+        work.runs_model or work.can_loop_over_steps or is_serving
+    ):
         return False  # a function that only loads is how a model is loaded once
     # A round that saves or trains may well need fresh weights.
     is_reset = (

@@ -2,6 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from unstall.analysis.heat.guards import Guard
 from unstall.analysis.heat.route import Level, Route
 from unstall.analysis.link.expressions import expression, place
 from unstall.analysis.link.program import Function, Op
@@ -48,6 +49,8 @@ def _joined(code: Code, call: Op) -> list[Op]:
             op for op in (first, call.argument(1)) if op and op.kind in (Is.LIST, Is.TUPLE)
         )
         return next((op.operands for op in sequences), [])
+    if call.receiver and code.calls.name(call) == "?.append":  # a list's would give None
+        return [call.receiver]
     if Trait.JOINS_PAIR in traits or (Trait.REGROWS in traits and _grows_by_a_step(call)):
         is_method = call.receiver and code.value(call.receiver).kind != Kind.EXTERNAL
         return [call.receiver] if call.receiver and is_method else call.positional[:2]
@@ -65,7 +68,7 @@ def _judge_join(code: Code, op: Op) -> Verdict:
         growth = feedback.of(op, operand)
         if growth is None:
             continue
-        if routes := [r for r in code.routes(op, Level.EPOCH) if feedback.repeats(growth, r)]:
+        if routes := [r for r in code.routes(op) if feedback.repeats(growth, r)]:
             name = f"`{growth.name}`" if growth.name else "the result"
             return Hit(
                 op,
@@ -101,7 +104,8 @@ def _is_next_token(piece: Op) -> bool:
 
 def _rating(code: Code, operands: list[Op], route: Route) -> Rating:
     loop = route.loop
-    if _stays_small(code, operands, route):
+    is_stored = not any(it.kind in (Is.CARRY, Is.PHI, Is.PARAM) for it in operands)
+    if _stays_small(code, operands, route) or (is_stored and Guard.DATA in route.guards):
         return low("the result stays small")
     if route.level == Level.STEP and (loop is None or code.loops.has_many_steps(loop)):
         return high("it grows with every step", is_proved=route.is_proved)

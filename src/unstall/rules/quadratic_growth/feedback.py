@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from unstall.analysis.graphs import closure
 from unstall.analysis.heat.guards import Guard
-from unstall.analysis.heat.route import Route
+from unstall.analysis.heat.route import Level, Route
 from unstall.analysis.link.expressions import expression, place, root
 from unstall.analysis.link.program import Loop, Op
 from unstall.analysis.lower.ir import In, Is
@@ -90,9 +90,11 @@ class Feedback:
 
     def repeats(self, growth: Growth, route: Route) -> bool:
         """Whether this route is one along which the same accumulator keeps growing."""
+        if route.level == Level.PARTS:
+            return False
         if growth.store is None:
             return route.loop == growth.loop
-        if route.unit in ("forward pass", "sample") or Guard.DATA in route.guards:
+        if route.unit in ("forward pass", "sample"):
             return False
         store = growth.store
         if store.kind == Is.SET_NAME:

@@ -8,7 +8,7 @@ from unstall.analysis.heat.route import Level, Route
 from unstall.analysis.link.program import Op
 from unstall.analysis.lower.ir import Is
 from unstall.frameworks.schema import Trait
-from unstall.rules.context import Code, Hit, Verdict, every, high, medium
+from unstall.rules.context import Code, Hit, Verdict, every, high, low, medium
 
 _SAVE_ANYTHING = ("torch.save", "paddle.save", "safetensors.torch.save_file")
 
@@ -23,17 +23,19 @@ def judge(code: Code, op: Op) -> Verdict:
         return "no training step reaches it unguarded"
     if code.calls.name(op) in _SAVE_ANYTHING and not _is_checkpoint(code, op):
         return "it saves results, not a model"
+    routes.sort(key=lambda route: Guard.SETTING in route.guards)
+    lesser = low("a setting may turn it off") if Guard.SETTING in routes[0].guards else None
     if code.has(op, Trait.FLUSHES_SUMMARY):
         return Hit(
             op,
-            medium("every step waits for the disk"),
+            lesser or medium("every step waits for the disk"),
             f"the summaries are flushed to disk {every(routes[0])}",
             "let the writer flush by itself, and flush once after the loop",
             routes,
         )
     return Hit(
         op,
-        high("every step writes the whole model", is_proved=routes[0].is_proved),
+        lesser or high("every step writes the whole model", is_proved=routes[0].is_proved),
         f"a checkpoint is written {every(routes[0])}",
         "save on a timer or every so many steps, and once after the loop",
         routes,
@@ -41,7 +43,7 @@ def judge(code: Code, op: Op) -> Verdict:
 
 
 def _saves_each_time(code: Code, route: Route) -> bool:
-    if not route.guards <= {Guard.ALWAYS}:
+    if not route.guards <= {Guard.ALWAYS, Guard.SETTING}:
         return False
     work = code.heat.work_of(route)
     is_training = work.optimises or (

@@ -17,7 +17,9 @@ def judge(code: Code, op: Op) -> Verdict:
     if op.argument(1, "num_parallel_calls", "num_threads", ""):
         return "it is parallel already"
     functions = pipelines.mapped_functions(code, op)
-    if not any(Trait.DECODES in code.loops.works.of_function(f).traits for f in functions):
+    uses_tensorflow = any("tensorflow" in it.module.lowered.imported_roots for it in functions)
+    works = map(code.loops.works.of_function, functions if uses_tensorflow else ())
+    if not any(Trait.DECODES in it.traits for it in works):
         return "its function decodes nothing"
     is_old = op.function.module.mentions(*code.facts.spellings(Trait.FORCES_GRAPH_MODE))
     is_heavy = any(name in f.calls_by_spelling for f in functions for name in tensorflow.OPEN_MEDIA)

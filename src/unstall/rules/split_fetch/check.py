@@ -2,12 +2,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from unstall.analysis.graphs import closure
 from unstall.analysis.heat.route import Level
 from unstall.analysis.link.expressions import is_used, place
 from unstall.analysis.link.program import Op
 from unstall.analysis.lower.ir import In, Is
 from unstall.frameworks.schema import Trait
-from unstall.rules.context import NOT_REPEATED, Code, Hit, Origin, Verdict, every, medium
+from unstall.rules.context import NOT_REPEATED, Code, Hit, Origin, Verdict, every, low, medium
 
 
 def candidates(code: Code) -> Iterable[Op]:
@@ -22,18 +23,37 @@ def judge(code: Code, op: Op) -> Verdict:
     earlier = (call for call in op.function.calls if call.index < op.index)
     runs = [call for call in earlier if code.has(call, Trait.RUNS_SESSION) and _precedes(call, op)]
     first = next((run for run in runs if _is_same_feed(code, run, op, feed)), None)
-    routes = code.routes(op, Level.STEP) if first else []
-    if first is None or not routes:
-        return NOT_REPEATED if first else "no earlier run of the round has the same feed"
+    if first is None and _fetches_in_turn(op, feed):
+        first = op
+    if first is None:
+        return "no earlier run of the round has the same feed"
+    if not (routes := code.routes(op)):
+        return NOT_REPEATED
     return Hit(
         op,
-        medium("each run computes the graph from the start"),
+        medium("each run computes the graph from the start")
+        if routes[0].level == Level.STEP and first is not op
+        else low("it may not run often"),
         f"the graph runs again on the same feed {every(routes[0])}",
         "fetch everything in one `run([...])`",
         routes,
         [Origin(first, "the first run on this feed")],
         mistake=first,
     )
+
+
+def _fetches_in_turn(run: Op, feed: Op) -> bool:
+    """`for layer in layers: session.run(outputs[layer], same_feed)`"""
+    loop = next(iter(run.function.loops_around(run)), None)
+    fetched = run.argument(0) if run.method == "run" else run.receiver
+    if loop is None or fetched is None or loop.subject not in closure([fetched], _operands):
+        return False
+    fed = closure([feed], lambda op: op.operands if loop.holds(op) else ())
+    return not any(loop.holds(it) and it.kind in (Is.ITERATE, Is.CARRY, Is.CALL) for it in fed)
+
+
+def _operands(op: Op) -> list[Op]:
+    return op.operands if op.kind in (Is.INDEX, Is.UNPACK) else []
 
 
 def _is_only_unpacked_to_nothing(run: Op) -> bool:

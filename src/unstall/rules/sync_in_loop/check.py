@@ -89,7 +89,8 @@ def _rating(
     neighbours = along(code, wait.op, route)
     if waits_anyway(code, neighbours, route):
         return low("the step waits for something else anyway")
-    if route.is_nested:
+    is_inner = route.loop and not code.heat.work_of(route).optimises and not route.depth
+    if route.is_nested or (is_inner and any(it.is_nested and not it.depth for it in routes)):
         return medium("a loop within the step waits in each of its rounds")
     sites = {
         it.site for it in routes if it.depth and (it.loop, it.entry) == (route.loop, route.entry)

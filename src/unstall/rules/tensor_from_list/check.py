@@ -2,10 +2,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from unstall.analysis.graphs import closure
 from unstall.analysis.heat.route import Level
+from unstall.analysis.link.expressions import words_of
 from unstall.analysis.link.program import Op
 from unstall.analysis.lower.ir import Is
 from unstall.analysis.values.lattice import Kind
+from unstall.analysis.words import Words
 from unstall.frameworks import arrays
 from unstall.frameworks.schema import Trait
 from unstall.rules.context import NOT_REPEATED, Code, Hit, Verdict, every, low, medium
@@ -21,16 +24,13 @@ def judge(code: Code, op: Op) -> Verdict:
     if not (code.has(op, Trait.CONVERTS) and code.calls.name(op).startswith("torch.")):
         return None
     value = code.value(op.arg(1))
-    if value.kind != Kind.LIST or _is_told_apart(op.arg(1)):
+    if value.kind not in (Kind.LIST, Kind.TUPLE) or _is_told_apart(op.arg(1)):
         return "it is not known to be given a list"
     elements = [
-        element
-        for source in value.sources
-        for element in code.values.containers.put_in(source)
-        if not _is_told_apart(element)
+        it for it in closure([op.arg(1)], lambda it: _put_in(code, it)) if it is not op.arg(1)
     ]
     certain = [element for element in elements if _is_array(code, element)]
-    likely = [e for e in elements if _is_slice(e) and code.value(e).kind == Kind.UNKNOWN]
+    likely = [it for it in elements or op.positional[:1] if _may_be_array(code, it)]
     if not certain and not likely:
         return "the list's elements are not known to be arrays"
     routes = code.routes(op, Level.ITEM)
@@ -47,6 +47,21 @@ def judge(code: Code, op: Op) -> Verdict:
         "stack the arrays first, with `np.array(...)` or `np.stack(...)`",
         routes,
         facts={"element": code.value(certain[0]).name if certain else ""},
+    )
+
+
+def _put_in(code: Code, op: Op) -> list[Op]:
+    value = code.value(op)
+    sources = value.sources if value.kind in (Kind.LIST, Kind.TUPLE) and not value.name else ()
+    elements = (it for source in sources for it in code.values.containers.put_in(source))
+    return [it for it in elements if not _is_told_apart(it)]
+
+
+def _may_be_array(code: Code, element: Op) -> bool:
+    kind = code.value(element).kind
+    is_named_so = words_of(element) & Words.ARRAYS and not words_of(element) & Words.SMALL
+    return kind in (Kind.UNKNOWN, Kind.ARRAY, Kind.TUPLE) and bool(
+        _is_slice(element) or is_named_so
     )
 
 
