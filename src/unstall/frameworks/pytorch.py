@@ -135,6 +135,7 @@ FACTS = Framework(
         Trait.REGROWS: [f"{TENSOR}.resize_"],
         Trait.MAKES_SPARSE: [
             *under(TENSOR, "to_sparse to_sparse_coo to_sparse_csr to_sparse_csc"),
+            *under("torch", "sparse_coo_tensor sparse.FloatTensor"),
             "torch_geometric.**.dense_to_sparse",
             "torch_sparse.SparseTensor.from_dense",
         ],

@@ -166,7 +166,7 @@ FACTS = Framework(
         Trait.ELEMENTWISE: under(
             "tensorflow.**",
             "cast to_float add subtract multiply divide truediv abs square sqrt exp log minimum "
-            "maximum clip_by_value one_hot convert_image_dtype sigmoid tanh",
+            "maximum clip_by_value one_hot convert_image_dtype sigmoid tanh equal",
         ),
         Trait.READS_FILE: ["**.read_data_sets"],
         Trait.RANDOM: ["tensorflow.random.<function>"],

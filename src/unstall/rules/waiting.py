@@ -85,7 +85,11 @@ def walked_by(code: Code, wait: Wait) -> tuple[Loop, Op] | None:
             if walked := _iterated_tensor(code, loop, whole):
                 return loop, walked
             is_counted = loop.subject in closure(keys, _parts_of_key)
-            if is_counted and not loop.holds(whole) and _is_walked(code, whole, keys, wait):
+            if (
+                is_counted
+                and (whole.kind == Is.CARRY or not loop.holds(whole))
+                and _is_walked(code, whole, keys, wait)
+            ):
                 return loop, whole
     return None
 

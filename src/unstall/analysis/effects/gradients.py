@@ -72,6 +72,8 @@ class Gradients:
     def carries(self, op: Op) -> bool:
         """Whether the value is a loss, or is computed from one or from a model, undetached."""
         value = self._values.of(op)
+        if any(it.kind in (Is.INDEX, Is.ATTR) and self._is_backpropagated(it) for it in op.users):
+            return True  # a step's whole output, with the loss in it
         is_taped = value.name in TAPED if value.kind == Kind.TENSOR else value.kind == Kind.UNKNOWN
         return is_taped and self._has_source(op)
 

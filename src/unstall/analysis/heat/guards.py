@@ -92,11 +92,21 @@ class Guards:
         rarity = self._rarity(test._replace(is_certain=True))
         if rarity == Guard.ONCE and test.is_certain:
             return Guard.ONCE, "passes only on the first rounds"
+        if rarity != Guard.ALWAYS and self._trains(test.op.function, region):
+            return Guard.SETTING, "passes for every step of an optimiser"
         if rarity != Guard.ALWAYS:
             return Guard.INTERVAL, "passes on an interval"
         if self._first_times.resets_itself(test, region):
             return Guard.INTERVAL, "moves the mark that it compares with"
         return None
+
+    def _trains(self, function: Function, region: Region) -> bool:
+        """As with accumulated gradients, or a generator that trains less often than its critic."""
+        steps = (
+            it for name in ("step", "backward") for it in function.calls_by_spelling.get(name, ())
+        )
+        own = (it for it in steps if function.regions[it.region] is region)
+        return any(self._values.calls.has(it, Trait.OPTIMISES) for it in own)
 
     def excludes(self, site: CallSite, tests: list[Test]) -> bool:
         """Whether the arguments at a call site rule out any of these tests of parameters."""

@@ -22,8 +22,14 @@ def candidates(code: Code) -> Iterable[Op]:
 def judge(code: Code, op: Op) -> Verdict:
     is_method = op.receiver is not None and code.value(op.receiver).kind == Kind.TENSOR
     dense = op.receiver if is_method else op.argument(0)
-    if dense is None or dense.kind == Is.TUPLE or code.value(dense).kind == Kind.OBJECT:
-        return "it is not given a dense matrix"
+    is_from_indices = code.calls.name(op).startswith("torch.sparse")
+    if (
+        dense is None
+        or is_from_indices
+        or dense.kind == Is.TUPLE
+        or code.value(dense).kind == Kind.OBJECT
+    ):
+        return _judge_round_trip(code, op) or "it is not given a dense matrix"
     steps = list(closure([dense], lambda part: _made_from(code, part)))
     copy = next((part for part in steps if part.kind == Is.BINARY and _made_from(code, part)), None)
     made = next((part for part in steps if _is_large_dense(code, part)), None)
@@ -47,13 +53,29 @@ def judge(code: Code, op: Op) -> Verdict:
             origins=[Origin(blank, "made dense here")],
         )
     if copy is None or copy.function is not op.function or len(copy.users) > 1:
-        return "the dense matrix is not seen to be large, or is needed as it is"
+        return (
+            _judge_round_trip(code, op)
+            or "the dense matrix is not seen to be large, or is needed as it is"
+        )
     return Hit(
         op,
         medium("the matrix is large") if made else low("the matrix may be small"),
         "a dense matrix is copied by scaling it, only to be made sparse",
         "make it sparse first, then scale it",
         origins=origins,
+    )
+
+
+def _judge_round_trip(code: Code, op: Op) -> Verdict:
+    parts = closure(op.operands, lambda it: it.operands if it.kind != Is.PARAM else ())
+    if not (dense := next((it for it in parts if code.has(it, Trait.MAKES_DENSE)), None)):
+        return None
+    return Hit(
+        op,
+        doubt("the work in between may need a dense matrix"),
+        "a sparse matrix is made dense, and the result sparse again",
+        "do the work on the sparse matrix, or on its values",
+        origins=[Origin(dense, "made dense here")],
     )
 
 

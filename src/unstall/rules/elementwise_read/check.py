@@ -55,6 +55,8 @@ def _rating(
     is_nested = read.kind == Is.INDEX and read.arg(0).kind == Is.INDEX
     if value.kind != Kind.TENSOR or not (value.exact or is_nested):
         return doubt("it may be a list of tensors")
+    if whole.kind == Is.CARRY:
+        return doubt("the loop changes the tensor as it goes")
     is_plain = not own.is_throttled and Guard.DATA not in own.guards
     if own.level != Level.ITEM or not wait.is_scalar or not is_plain or has_few_rounds(code, loop):
         return low("only a few elements are likely to be read")

@@ -2,6 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
+from unstall.analysis.graphs import closure
 from unstall.analysis.heat.invariance import within_closure
 from unstall.analysis.heat.route import Level
 from unstall.analysis.link.expressions import words_of
@@ -62,6 +63,8 @@ def judge(code: Code, op: Op) -> Verdict:
 
 
 def _is_named_like_data(code: Code, op: Op) -> bool:
+    while op.kind == Is.INDEX and op.arg(0).kind in (Is.INDEX, Is.ATTR) and not words_of(op):
+        op = op.arg(0)
     named = words_of(op)
     if not named & Words.BULK or named & (Words.SMALL | Words.PATH):
         return False
@@ -123,10 +126,8 @@ def _builds_graph(code: Code, call: Op, name: str) -> bool:
     """An eager constant is only a tensor."""
     if name.endswith(tensorflow.GRAPH_ONLY) or code.heat.is_traced(call.function):
         return True
-    modules = [
-        call.function.module,
-        *(s.op.function.module for s in code.callers(call.function)),
-    ]
+    callers = closure([call.function], lambda it: (s.op.function for s in code.callers(it)))
+    modules = (function.module for function in callers)
     return any(
         module.mentions(*code.facts.spellings(Trait.FORCES_GRAPH_MODE))
         and not module.mentions("enable_eager_execution")

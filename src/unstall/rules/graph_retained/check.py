@@ -7,10 +7,14 @@ from unstall.analysis.heat.route import Level, Route
 from unstall.analysis.link.expressions import is_accumulation, root, terms
 from unstall.analysis.link.program import Function, Op
 from unstall.analysis.lower.ir import Is
+from unstall.analysis.values.lattice import Kind
 from unstall.analysis.words import Words, words
+from unstall.frameworks import arrays
 from unstall.frameworks.schema import Trait
-from unstall.rules.context import Code, Hit, Verdict, every, low, medium, named
+from unstall.rules.context import Code, Hit, Verdict, doubt, every, low, medium, named
 
+_DETACH = "call `.detach()` on the value before keeping it"
+_CUT = {"detach", "data", "item", *arrays.DESCRIPTIONS}
 _TRAINING_HOOKS = ("training_step", "compute_loss")
 
 
@@ -25,6 +29,40 @@ def candidates(code: Code) -> Iterable[Op]:
     for function in code.mentioning("detach", "data", "cross_entropy", "nll_loss"):
         if function.name in ("forward", "compute_loss") or "loss" in function.name:
             yield from _logged_beside_loss(code, function)
+
+    for function in code.functions_named("forward"):
+        if function.mentions("training", "momentum"):
+            yield from filter(_is_running_update, function.ops)
+
+
+def _is_running_update(op: Op) -> bool:
+    if op.method in ("add_", "lerp_"):
+        return bool(op.positional)
+    return op.kind == Is.SET_ATTR and is_accumulation(op.arg(1))
+
+
+def _judge_running(code: Code, op: Op) -> Verdict:
+    """A layer's running statistic that takes in each batch's, undetached."""
+
+    def inputs(it: Op) -> list[Op]:
+        is_cut = it.kind == Is.ATTR and it.name in _CUT
+        return [] if is_cut else it.operands
+
+    held = closure([op.arg(0)], lambda it: it.operands[:1] if it.kind in (Is.ATTR, Is.CALL) else ())
+    owners = [it for it in held if it.kind in (Is.ATTR, Is.PARAM)]
+    is_own = code.classes.is_self(owners[-1]) if owners else False
+    if (
+        not is_own
+        or any(it.name == "data" for it in owners)
+        or code.gradients.is_off_in_function(op)
+    ):
+        return None
+    parts = closure([op.arg(1)], inputs)
+    is_live = any(it.kind == Is.PARAM and code.value(it).kind == Kind.TENSOR for it in parts)
+    if not (is_live and (routes := code.routes(op, Level.STEP))):
+        return "what it takes in is not seen to carry gradients"
+    message = f"a running statistic takes in the autograd graph of every {routes[0].unit}"
+    return Hit(op, doubt("its input may need no gradients"), message, _DETACH, routes)
 
 
 def _given_gradients(code: Code, function: Function) -> Iterator[Function]:
@@ -68,12 +106,14 @@ def _judge_logged(code: Code, op: Op) -> Verdict:
         op,
         low("it is not known how long the logs keep it"),
         message,
-        "call `.detach()` on the value before keeping it",
+        _DETACH,
         routes,
     )
 
 
 def judge(code: Code, op: Op) -> Verdict:
+    if _is_running_update(op):
+        return _judge_running(code, op)
     if op.kind != Is.BINARY and op.method != "append":
         return _judge_logged(code, op)
     gradients = code.gradients
@@ -93,7 +133,7 @@ def judge(code: Code, op: Op) -> Verdict:
         op,
         medium("memory grows with every step"),
         f"{named(kept_in, 'the total')} keeps the autograd graph alive {every(routes[0])}",
-        "call `.detach()` on the value before keeping it",
+        _DETACH,
         routes,
     )
 

@@ -5,11 +5,11 @@ from collections.abc import Iterable
 from unstall.analysis.graphs import closure
 from unstall.analysis.link.program import Function, Op
 from unstall.analysis.lower.ir import Is
-from unstall.frameworks.schema import Trait
+from unstall.frameworks.schema import Trait, names
 from unstall.rules import pipelines
 from unstall.rules.context import Code, Hit, Origin, Verdict, medium
 
-_PARSES_FIXED_RECORDS = {"parse_single_example", "FixedLenFeature"}
+_PARSES_FIXED_RECORDS = names("parse_single_example FixedLenFeature decode_csv dict zip pop print")
 _ONLY_ADDS_AN_AXIS = "expand_dims"
 
 
