@@ -41,7 +41,7 @@ class Words:
     # Functions
     SET_UP: Final = names("main init setup build create make load restore convert")
     TIMING: Final = names("time timer timing bench benchmark profile profiler latency speed")
-    SERVING: Final = names("__call__ predict infer inference detect classify")
+    SERVING: Final = names("call predict infer inference detect classify process postprocess")
     PER_STEP: Final = names("step loss batch forward collate criterion")
 
     # Values
@@ -50,14 +50,18 @@ class Words:
     SHORT_LIST: Final = names("class classes label lang categories tag col column field header")
     LONG_LIST: Final = names("vocab vocabulary word stopword id user item node entity file sample")
     BIG: Final = names("data dataset state params weights embeddings")
-    BULK: Final = names("data dataset image feature embedding vector matrix train glove")
-    ARRAYS: Final = names("state obs observation action image img frame feature embedding")
+    BULK: Final = names(
+        "data dataset image feature embedding vector matrix train glove weights all"
+    )
+    ARRAYS: Final = names(
+        "state obs observation action image img frame feature embedding embed mel"
+    )
     MODEL: Final = names("model net network encoder decoder generator actor critic")
     PATH: Final = names("path file filename name dir")
     LOSS: Final = names("loss")
     MASK: Final = names("mask")
     DTYPE: Final = names("dtype")
-    POSITION: Final = names("idx")
+    NO_TENSOR: Final = names("idx ctx")
 
 
 @cache

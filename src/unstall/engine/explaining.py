@@ -209,12 +209,9 @@ class _Explainer:
                 verdict = rule.judge(code, op)
                 if isinstance(verdict, Hit) and code.is_silenced(op):
                     yield Belief(name, "quiet", "an `ignore` comment silences it")
-                elif isinstance(verdict, Hit) and op.function.is_test:
-                    yield Belief(name, "low", f"{verdict.message}; it is in a test")
                 elif isinstance(verdict, Hit):
-                    yield Belief(
-                        name, verdict.rating.impact, f"{verdict.message}; {verdict.rating.reason}"
-                    )
+                    impact, reason, _ = verdict.tempered().rating
+                    yield Belief(name, impact, f"{verdict.message}; {reason}")
                 elif verdict:
                     yield Belief(name, "quiet", f"`{self._code(op)}`: {verdict}")
 

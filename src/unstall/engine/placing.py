@@ -63,7 +63,7 @@ class Placer:
         chain = [*(self.chain(hit.routes[0]) if hit.routes else ()), *chain]
         return Finding(
             rule=rule,
-            impact="low" if op.function.is_test else hit.rating.impact,
+            impact=hit.rating.impact,
             path=place.path,
             cell=place.cell,
             line=place.line,

@@ -65,7 +65,7 @@ def search(analysis: Analysis, name: str, own: Sequence[Module]) -> Search:
             faults.append(_fault(op.function.module.path, f"{name} at line {op.line}", error))
             continue
         if isinstance(verdict, Hit) and not code.is_silenced(verdict.op):
-            hits.append(verdict)
+            hits.append(verdict.tempered())
     return Search(hits, faults, code.suppressions)
 
 

@@ -112,9 +112,11 @@ FACTS = Framework(
         ],
         Trait.FORCES_GRAPH_MODE: [
             *_SESSION_MAKERS,
-            *under("tensorflow", "placeholder disable_eager_execution disable_v2_behavior"),
+            *under(
+                "tensorflow", "placeholder get_variable disable_eager_execution disable_v2_behavior"
+            ),
             *under(DATASET, "make_one_shot_iterator make_initializable_iterator"),
-            "tensorflow.estimator.Estimator",
+            *under("tensorflow.**", "Estimator TPUEstimator"),
             *under("tensorflow.train", "slice_input_producer start_queue_runners"),
         ],
         Trait.FORCES_EAGER_MODE: under("tensorflow", "enable_eager_execution GradientTape"),

@@ -11,6 +11,7 @@ from unstall.analysis.link.directives import Suppression, suppression_of
 from unstall.analysis.link.program import Function, Module, Op
 from unstall.analysis.lower.ir import Is
 from unstall.analysis.whole import Analysis
+from unstall.analysis.words import Words, words
 from unstall.causes import Cause
 from unstall.finding import Impact
 from unstall.frameworks.schema import Trait
@@ -65,6 +66,16 @@ class Hit(NamedTuple):
     """For the rule's fix."""
     cause: Cause | None = None
     """Where it is not the rule's usual one."""
+
+    def tempered(self) -> Hit:
+        """What lowers a finding of any rule."""
+        if self.op.function.is_test:
+            reason = "it is in a test"
+        elif self.routes and self.routes[0].is_guess:
+            reason = "only a function's name suggests that it runs often"
+        else:
+            return self
+        return self._replace(rating=self.rating._replace(impact="low", reason=reason))
 
 
 Verdict = Hit | str | None
@@ -168,6 +179,11 @@ def every(route: Route) -> str:
     if route.is_throttled:
         return "again on each interval"
     return f"on every {route.unit}" if route.level == Level.UNKNOWN else f"for every {route.unit}"
+
+
+def serves(route: Route) -> bool:
+    """Whether it starts at a function that users call for each input, to go by its name."""
+    return bool(route.entry and words(route.entry.name) & Words.SERVING)
 
 
 def named(op: Op, otherwise: str) -> str:

@@ -135,10 +135,12 @@ def has_few_rounds(code: Code, loop: Loop) -> bool:
     """The classes in a label map and the best of a ranking are few, however big the input."""
 
     def step(op: Op) -> list[Op]:
-        if op.kind in (Is.INDEX, Is.UNPACK):
-            return [op.arg(0)]
-        if op.receiver and op.method in (*arrays.VIEWS, "detach", "cpu", "tolist"):
+        if op.kind in (Is.INDEX, Is.UNPACK) or op.name in ("T", "shape"):
+            return op.operands[:1]
+        if op.receiver and op.method in (*arrays.VIEWS, "detach", "cpu", "tolist", "size"):
             return [op.receiver]
+        if op.method.endswith("stack"):
+            return op.positional[:1]
         return op.operands if op.kind == Is.PHI else []
 
     parts = closure(code.ranges.iterables(loop), step)

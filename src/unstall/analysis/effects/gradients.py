@@ -72,12 +72,29 @@ class Gradients:
     def carries(self, op: Op) -> bool:
         """Whether the value is a loss, or is computed from one or from a model, undetached."""
         value = self._values.of(op)
-        if any(it.kind in (Is.INDEX, Is.ATTR) and self._is_backpropagated(it) for it in op.users):
-            return True  # a step's whole output, with the loss in it
+        if self._holds_loss(op):
+            return True
         is_taped = value.name in TAPED if value.kind == Kind.TENSOR else value.kind == Kind.UNKNOWN
         return is_taped and self._has_source(op)
 
+    def _holds_loss(self, op: Op) -> bool:
+        """A step's whole output, or a list of the terms of its loss."""
+        parts = (
+            it
+            for it in op.users
+            if it.kind == Is.INDEX
+            or it.name == "loss"
+            or (it.kind == Is.CALL and it.arg(0).spelling == "sum")
+        )
+        return any(map(self._is_backpropagated, parts))
+
     def _find_source(self, op: Op) -> bool:
+        if (
+            op.kind == Is.INDEX
+            and not isinstance(op.arg(1).literal, str)
+            and self._holds_loss(op.arg(0))
+        ):
+            return True
         if self._values.of(op).kind not in (Kind.TENSOR, Kind.UNKNOWN, Kind.LIST, Kind.TUPLE):
             return False
         calls = self._calls

@@ -95,17 +95,17 @@ class Invariance:
 
     @cached_property
     def _stores(self) -> Mapping[object, list[Op]]:
-        """Those that a round makes on the way: by the attribute's name, or by the entry's place."""
+        """Those that a round makes on the way."""
         stores, loop = defaultdict(list), self._route.loop
         for frame in self._depths:
             for op in (*frame.of_kind(Is.SET_ATTR), *frame.of_kind(Is.SET_INDEX)):
                 if not loop or frame is not loop.function or loop.holds(op):
-                    stores[op.name or place(op)].append(op)
+                    stores[_slot(op)].append(op)
         return stores
 
     def _stored_in(self, load: Op) -> _Inputs:
         values = self._values
-        on_the_way = self._stores.get(load.name or place(load), [])
+        on_the_way = self._stores.get(_slot(load), [])
         found = [store.arg(-1) for store in on_the_way]
         is_followed = load.kind == Is.ATTR and not self._is_hopeful
         for cls in values.of(load.arg(0)).classes if is_followed else ():
@@ -138,6 +138,12 @@ class Invariance:
         is_lookup = call.method == "get" and len(call.args) > 1
         is_request = calls.name(call).startswith(("flask.request", "requests."))
         return None if is_request or (spelling in python.STATEFUL and not is_lookup) else ()
+
+
+def _slot(op: Op) -> object:
+    """An attribute or a named entry may be the same one under any owner."""
+    key = None if op.name else op.arg(1).literal
+    return op.name or (key if isinstance(key, str) else place(op))
 
 
 def _is_update(op: Op) -> bool:

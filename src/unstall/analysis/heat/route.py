@@ -46,12 +46,14 @@ class Route(NamedTuple):
     """Further loops lie between the operation and the start of the route."""
     varying: frozenset[int] = frozenset()
     """The parameters, of the function that it has reached, that may differ from round to round."""
+    is_guess: bool = False
+    """Only the name of the function at its start suggests that anything repeats it."""
     commented: tuple[Op, ...] = ()
     """The calls on the way that carry an `ignore` comment."""
 
     def marks(self, parameters: int) -> list[tuple[object, ...]]:
         """What rules tell routes apart by. A summary keeps the best route that has each."""
-        level = self.level, self.commented
+        level = self.level, self.is_guess, self.commented
         return [
             (level, self.level and self.unit, self.loop is None, self.depth == 0),
             (level, max(self.guards, default=Guard.ALWAYS)),
@@ -60,8 +62,9 @@ class Route(NamedTuple):
         ]
 
     @property
-    def rank(self) -> tuple[bool, int, bool, int]:
-        return not self.is_proved, -self.level, Guard.DATA in self.guards, self.depth
+    def rank(self) -> tuple[bool, bool, int, bool, int]:
+        is_weak = self.is_guess or self.level < Level.ITEM
+        return not self.is_proved, is_weak, -self.level, Guard.DATA in self.guards, self.depth
 
     def _places(self) -> Iterator[CallSite | Loop]:
         link = self.link

@@ -161,14 +161,20 @@ class Routes:
                 _start(function, hook.unit, "its class has the methods of one that is called so")
             ]
         named = words(function.name)
-        is_entry = not is_called or (function.head.owner >= 0 and function.name in Words.SERVING)
+        is_entry = not is_called or (
+            function.head.owner >= 0 and function.name.strip("_") in Words.SERVING
+        )
         if not is_entry or named & Words.SET_UP or function.name == "<lambda>":
             return []
         if (
             named & Words.PER_STEP
             and not self._loops.works.of_function(function).can_loop_over_steps
         ):
-            return [_start(function, "step", "it is named like a part of a step")]
+            return [
+                _start(function, "step", "it is named like a part of a step")._replace(
+                    is_guess=True
+                )
+            ]
         unit = f"call of `{function.name}`"
         return [
             Route(Level.UNKNOWN, unit, "its callers may be outside the project", entry=function)

@@ -142,7 +142,7 @@ class Values:
             if hinted.element and hinted.element.kind == Kind.TENSOR:
                 return replace(hinted, element=replace(hinted.element, on_device=True))
             has_plain_default = op.args and self.of(op.arg(0)).kind != Kind.NONE
-            if has_plain_default or words_of(op) & Words.POSITION:
+            if has_plain_default or words_of(op) & Words.NO_TENSOR:
                 return _refined(hinted, lambda: self._either(op))
             return _refined(hinted, lambda: tensor(hook.receives, True, exact=False))
         if op.label.startswith("*"):

@@ -179,12 +179,8 @@ class Sizes:
         over = loop.subject.arg(0)
         size = self._of(over) if is_filling else self.of(over)
         # Nobody walks a file line by line for a setting or two.
-        is_walked = size.origin is not None and size.origin.arg(0).spelling == "open"
-        return (
-            size._replace(is_proved=True)
-            if is_filling and size.extent == Extent.FILE and is_walked
-            else size
-        )
+        read = size.origin if is_filling and size.extent == Extent.FILE else None
+        return size._replace(is_proved=True) if read and read.arg(0).spelling == "open" else size
 
     def _made_by(self, call: Op) -> Size | None:
         calls, spelling = self._calls, call.arg(0).spelling

@@ -7,7 +7,7 @@ from unstall.analysis.heat.route import Level, Route
 from unstall.analysis.link.program import Op
 from unstall.analysis.words import Words, words
 from unstall.frameworks.schema import Trait
-from unstall.rules.context import Code, Hit, Rating, Verdict, every, low, medium
+from unstall.rules.context import Code, Hit, Rating, Verdict, every, low, medium, serves
 
 _DROPS_COMPILED_CODE = "clear_caches"
 _BOUNDS_THE_QUEUE = "wait_to_read"
@@ -25,7 +25,11 @@ def candidates(code: Code) -> Iterable[Op]:
 
 def judge(code: Code, op: Op) -> Verdict:
     what = code.calls.name(op).rpartition(".")[2]
-    routes = code.routes(op, Level.UNKNOWN if what == _DROPS_COMPILED_CODE else Level.ITEM)
+    routes = [
+        route
+        for route in code.routes(op)
+        if route.level >= Level.ITEM or what == _DROPS_COMPILED_CODE or serves(route)
+    ]
     routes = [r for r in routes if not r.is_throttled and Guard.DATA not in r.guards]
     routes = [r for r in routes if r.level != Level.ITEM or r.depth <= 1]
     routes = [r for r in routes if r.unit != "request" or code.heat.work_of(r).runs_model]
@@ -55,8 +59,10 @@ def _rating(code: Code, what: str, route: Route) -> Rating:
         return low("a round that generates a whole text or sound dwarfs it")
     if what == _BOUNDS_THE_QUEUE:
         return low("MXNet would otherwise queue steps until memory runs out")
-    if route.entry and route.entry.name in _PASSES and what not in _EFFECTS:
-        return low("a layer may have to wait for a kernel of its own, or for another stream")
+    if route.entry and route.entry.name in _PASSES:
+        return low("a layer may have to make room, or to wait for a kernel of its own")
+    if not route.is_close or code.heat.work_of(route).can_loop_over_steps:
+        return low("each round may be a long job")
     return medium("every step pays for it")
 
 

@@ -3,12 +3,13 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from unstall.analysis.effects.keeping import is_kept
+from unstall.analysis.graphs import closure
 from unstall.analysis.heat.invariance import captured
 from unstall.analysis.heat.route import Level, Route
 from unstall.analysis.link.program import Op
 from unstall.analysis.lower.ir import Is
 from unstall.frameworks.schema import Trait
-from unstall.rules.context import Code, Hit, Rating, Verdict, every, high, low, medium
+from unstall.rules.context import Code, Hit, Rating, Verdict, every, high, low, medium, serves
 
 _CACHES_BY_FUNCTION = ("jax", "flax", "equinox")
 _CACHES_BY_CODE = "torch.compile"
@@ -74,7 +75,8 @@ def _compiles_again(code: Code, op: Op, name: str, route: Route) -> bool:
         return False  # JAX code hands functions to helpers that trace them
     if route.loop and code.heat.is_traced(route.loop.function):
         return False
-    if route.level == Level.UNKNOWN and not _is_called_here(code, op):
+    is_run = _is_called_here(op) or (code.has(op, Trait.TRACES_CALLBACK) and serves(route))
+    if route.level == Level.UNKNOWN and not is_run:
         return False
     if op.kind == Is.CLOSURE:
         return True
@@ -85,9 +87,12 @@ def _compiles_again(code: Code, op: Op, name: str, route: Route) -> bool:
     return is_same or bool(_fresh_functions(code, op, route))
 
 
-def _is_called_here(code: Code, op: Op) -> bool:
+def _is_called_here(op: Op) -> bool:
     """A function that compiles something and returns it is a factory, meant to be called once."""
-    return any(user.kind == Is.CALL and user.args[0] == op.index for user in op.users)
+    names = closure([op], lambda it: (user for user in it.users if user.kind == Is.PHI))
+    return any(
+        user.kind == Is.CALL and user.args[0] == it.index for it in names for user in it.users
+    )
 
 
 def _fresh_functions(code: Code, op: Op, route: Route) -> list[Op]:

@@ -37,7 +37,9 @@ def judge(code: Code, op: Op) -> Verdict:
     if made and not _is_needed_dense(code, made):
         return Hit(
             op,
-            high("it is mostly zeros", is_proved=code.sizes.proved(made) >= Extent.LARGE),
+            low("the diagonal may be short")
+            if made.arg(0).spelling == "diag" and not code.sizes.may_be_long(made.arg(1))
+            else high("it is mostly zeros", is_proved=code.sizes.proved(made) >= Extent.LARGE),
             "a dense matrix is built only to be made sparse, so memory grows with its side squared",
             "build the sparse matrix from indices and values"
             + (", and scale it afterwards" if copy else ""),

@@ -47,13 +47,16 @@ def judge(code: Code, op: Op) -> Verdict:
     embeds = code.facts.embeds(name)
     if embeds is None:
         return None
-    if name.startswith("tensorflow.") and not _builds_graph(code, op, name):
+    is_sure = not name.startswith("tensorflow.") or _builds_graph(code, op, name)
+    if not (is_sure or code.once(_uses_graphs)):
         return "nothing shows that it builds a graph"
     remedy = "pass the file's name instead, and read the file where the data is needed"
     if name.startswith("tensorflow."):
         remedy = "feed it through a placeholder, or give TensorFlow the file's name to read"
     given = _embedded(op, embeds)
     verdict = _hit(code, op, given, embeds.into, remedy)
+    if isinstance(verdict, Hit) and not is_sure:
+        return verdict._replace(rating=doubt("this file may run eagerly"))
     parts = (part for it in given for part in (it.operands if it.kind in _SEQUENCES else [it]))
     likely = next((it for it in parts if _is_named_like_data(code, it)), None)
     if isinstance(verdict, Hit) or not likely or embeds.position is None:
@@ -120,6 +123,14 @@ def _embedded(call: Op, embeds: Embeds) -> list[Op]:
     chosen = {part.name for part in call.positional if part.kind == Is.CONST}
     parameters = call.function.parameters[1:]
     return [p for p in parameters if p.label not in left_out and (not chosen or p.label in chosen)]
+
+
+def _uses_graphs(code: Code) -> bool:
+    graph, eager = (
+        sum(len(code.program.modules_mentioning(it)) for it in code.facts.spellings(trait))
+        for trait in (Trait.FORCES_GRAPH_MODE, Trait.FORCES_EAGER_MODE)
+    )
+    return graph > 0 and not eager
 
 
 def _builds_graph(code: Code, call: Op, name: str) -> bool:

@@ -89,7 +89,7 @@ def _is_run_at_once(code: Code, op: Op, route: Route) -> bool:
     uses = (user for it in holders for user in it.users)
     is_saver = code.calls.name(op) == tensorflow.SAVER
     runs = (Trait.SAVES,) if is_saver else (Trait.RUNS_SESSION,)
-    return not route.depth and any(code.has(it, *runs) for it in uses)
+    return any(code.has(it, *runs) for it in uses)
 
 
 def _grows(code: Code, op: Op, route: Route) -> bool:

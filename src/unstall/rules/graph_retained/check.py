@@ -131,20 +131,27 @@ def judge(code: Code, op: Op) -> Verdict:
     kept_in = keeper.arg(0) if keeper.kind == Is.INDEX else keeper
     return Hit(
         op,
-        medium("memory grows with every step"),
+        medium("memory grows with every step")
+        if code.value(added).kind in (Kind.TENSOR, Kind.UNKNOWN) and not _is_output(added)
+        else doubt("its entries may be detached by then"),
         f"{named(kept_in, 'the total')} keeps the autograd graph alive {every(routes[0])}",
         _DETACH,
         routes,
     )
 
 
+def _is_output(op: Op) -> bool:
+    return any(user.kind == Is.INDEX for user in op.users)
+
+
 def _added_and_keeper(op: Op) -> tuple[Op | None, Op | None]:
     if op.kind == Is.CALL:
         return op.argument(0), op.receiver
     left, right = op.operands
-    is_left_kept = any(
-        part.kind in (Is.CARRY, Is.ATTR, Is.INDEX) for part in closure([left], terms)
-    )
+    kinds = [{it.kind for it in closure([side], terms)} for side in (left, right)]
+    if Is.CARRY in kinds[1] and op.name != "+=":
+        return left, right
+    is_left_kept = not kinds[0].isdisjoint((Is.CARRY, Is.ATTR, Is.INDEX))
     return (right, left) if op.name == "+=" or is_left_kept else (left, right)
 
 
@@ -159,7 +166,7 @@ def _outlives_step(code: Code, op: Op, keeper: Op, route: Route) -> bool:
         )
     if not code.round_does(route, Trait.BACKPROPAGATES):
         return False
-    carried = [part for part in closure([keeper], terms) if part.kind == Is.CARRY]
+    carried = [part for part in closure([root(keeper)], terms) if part.kind == Is.CARRY]
     if carried:
         reaches = closure(
             carried, lambda part: part.operands if part.kind in (Is.CARRY, Is.PHI) else ()

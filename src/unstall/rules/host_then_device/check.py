@@ -86,10 +86,16 @@ def _judge_computed(code: Code, upload: Op, source: Op) -> Verdict:
     """A grid, a mask or noise that needs nothing from the host."""
 
     def is_made(op: Op) -> bool:
-        return code.has(op, Trait.FILLS, Trait.RANDOM) and code.value(op).kind != Kind.SCALAR
+        is_sized = (
+            code.has(op, Trait.CONVERTS) and op.method.endswith("Tensor") and len(op.positional) > 1
+        )
+        return is_sized or (
+            code.has(op, Trait.FILLS, Trait.RANDOM) and code.value(op).kind != Kind.SCALAR
+        )
 
     made = [it for it in _inputs(source) if is_made(it) and it.region == upload.region]
-    if not made or any(map(code.changes.reaching, made)) or not (routes := _steps(code, upload)):
+    is_filled_in = any(user.kind == Is.SET_INDEX for it in made for user in it.users)
+    if not made or is_filled_in or not (routes := _steps(code, upload)):
         return None
     message = f"a tensor is computed on the host and copied to the device {every(routes[0])}"
     remedy = f"make what `{made[0].arg(0).spelling}` gives on the device, or make it once"
@@ -118,8 +124,8 @@ def _judge_fill(code: Code, upload: Op, made: Op) -> Verdict:
         rating = low("code that gets exported picks `type_as` on purpose")
     elif size.extent < Extent.UNKNOWN:
         rating = low("the tensor is small")
-    elif (size.elements >= _BIG and _is_sure(routes[0])) or any(
-        _is_plain_step(code, it) for it in routes
+    elif (size.origin is made and size.elements >= _BIG and _is_sure(routes[0])) or (
+        _is_bulky(made) and any(_is_plain_step(code, it) for it in routes)
     ):
         rating = medium("the tensor is large, or every step of a loop close by makes it")
     else:
@@ -132,6 +138,18 @@ def _judge_fill(code: Code, upload: Op, made: Op) -> Verdict:
         f"pass `device=` to `{name}`",
         routes,
         [Origin(made, "made on the host here")],
+    )
+
+
+def _is_bulky(fill: Op) -> bool:
+    """Labels, noise and indices have an axis or two. A batch of data has more."""
+    first = fill.argument(0, "size")
+    if first and "shape" in (first.name, first.method.replace("size", "shape")):
+        return not (first.kind == Is.CALL and first.positional)
+    sides = first.operands if first and first.kind in (Is.TUPLE, Is.LIST) else fill.positional
+    return (
+        fill.arg(0).spelling not in ("arange", "linspace")
+        and sum(it.literal != 1 for it in sides) > 2
     )
 
 
@@ -155,7 +173,8 @@ def _judge_conversion(code: Code, upload: Op, made: Op) -> Verdict:
     is_computed = code.sizes.of(data).extent == Extent.UNKNOWN and any(
         it.kind == Is.COMPREHENSION for it in code.value(data).sources
     )
-    is_long = (is_computed or code.sizes.may_be_long(data)) and _is_sure(routes[0])
+    is_held = not routes[0].depth or data.kind in (Is.ATTR, Is.NAME)
+    is_long = (is_computed or code.sizes.may_be_long(data)) and _is_sure(routes[0]) and is_held
     return Hit(
         upload,
         medium("the data is long") if is_long else low("the data may be small"),
@@ -175,8 +194,10 @@ def _judge_repeat(code: Code, upload: Op, source: Op, is_model: bool) -> Verdict
     route, size = routes[0], code.sizes.of(source).extent
     if is_model:
         rating = low("a model that is there already is not copied")
-    elif _is_sure(route) and (
-        size >= Extent.LARGE or (size == Extent.UNKNOWN and route.loop and not route.depth)
+    elif (
+        _is_sure(route)
+        and route.depth <= 1
+        and (size >= Extent.LARGE or (size == Extent.UNKNOWN and route.loop and not route.depth))
     ):
         rating = medium("every step copies it again")
     else:

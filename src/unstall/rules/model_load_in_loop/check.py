@@ -3,10 +3,10 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from unstall.analysis.effects.keeping import is_kept
+from unstall.analysis.heat.guards import Guard
 from unstall.analysis.heat.route import Level, Route
 from unstall.analysis.link.program import Op
 from unstall.analysis.lower.ir import Is
-from unstall.analysis.words import Words, words
 from unstall.frameworks.schema import Trait
 from unstall.rules.context import (
     NOT_REPEATED,
@@ -19,6 +19,7 @@ from unstall.rules.context import (
     high,
     low,
     medium,
+    serves,
 )
 
 
@@ -40,7 +41,8 @@ def judge(code: Code, op: Op) -> Verdict:
         return NOT_REPEATED
     if not (likely := [it for it in routes if _loads_the_same(code, op, it, is_hopeful=True)]):
         return "it loads something different each time, or loads it only once"
-    sure = [it for it in likely if _loads_the_same(code, op, it, is_hopeful=False)]
+    is_known = code.calls.name(op) != "?.load_weights"
+    sure = [it for it in likely if is_known and _loads_the_same(code, op, it, is_hopeful=False)]
     routes = sure or likely
     if is_kept(code.values, op):
         return "each one that it loads is kept"
@@ -72,6 +74,8 @@ def _rating(code: Code, routes: list[Route]) -> Rating:
 
 def _is_frequent(code: Code, route: Route) -> bool:
     """A count that calls a helper, and runs no model, is most likely building a few of them."""
+    if Guard.DATA in route.guards and route.depth:
+        return False  # in a helper, that is how a first call is told apart
     if route.level != Level.ITEM or route.loop is None:
         return route.level >= Level.ITEM
     return not (route.depth and code.ranges.is_counted(route.loop))
@@ -92,9 +96,8 @@ def _loads_the_same(code: Code, op: Op, route: Route, *, is_hopeful: bool) -> bo
     if not code.invariance(route, op, is_hopeful=is_hopeful).holds_for(*inputs):
         return False
     work = code.heat.work_of(route)
-    is_serving = route.entry and words(route.entry.name) & Words.SERVING
     if route.level == Level.UNKNOWN and not (
-        work.runs_model or work.can_loop_over_steps or is_serving
+        work.is_step or work.can_loop_over_steps or serves(route)
     ):
         return False  # a function that only loads is how a model is loaded once
     # A round that saves or trains may well need fresh weights.

@@ -10,7 +10,7 @@ from unstall.analysis.lower.ir import Is
 from unstall.analysis.values.members import UNKNOWN_OWNER
 from unstall.analysis.words import Words
 from unstall.frameworks.schema import Trait
-from unstall.rules.context import Code, Hit, Verdict, doubt, every, high
+from unstall.rules.context import Code, Hit, Verdict, doubt, every, high, serves
 
 
 def candidates(code: Code) -> Iterable[Op]:
@@ -60,8 +60,7 @@ def _may_be_keras(code: Code, call: Op) -> bool:
 
 def _is_per_sample(code: Code, op: Op, inputs: Op, route: Route, is_batched: bool) -> bool:
     if route.level == Level.UNKNOWN:
-        is_serving = route.entry and route.entry.name in Words.SERVING
-        return not route.depth and not is_batched and bool(is_serving or _is_one_row(inputs))
+        return not route.depth and not is_batched and (serves(route) or _is_one_row(inputs))
     # An agent predicts on one batch in each training step, or in every few.
     is_training = code.heat.work_of(route).optimises and route.level >= Level.EPOCH
     is_frequent = is_training if is_batched or route.is_throttled else route.level >= Level.ITEM

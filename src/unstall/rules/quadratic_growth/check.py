@@ -2,9 +2,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from unstall.analysis.graphs import closure
 from unstall.analysis.heat.guards import Guard
 from unstall.analysis.heat.route import Level, Route
-from unstall.analysis.link.expressions import expression, place
+from unstall.analysis.link.expressions import EXPRESSIONS, expression, place
 from unstall.analysis.link.program import Function, Op
 from unstall.analysis.lower.ir import Is, Mark
 from unstall.analysis.values.lattice import Kind
@@ -97,7 +98,8 @@ def _stays_small(code: Code, operands: list[Op], route: Route) -> bool:
 
 def _is_next_token(piece: Op) -> bool:
     """A decoder picks a token and feeds it back. Copying its tokens is nothing beside a step."""
-    methods = {op.method for op in expression(piece)}
+    parts = closure([piece], lambda op: op.operands if op.kind in (*EXPRESSIONS, Is.LIST) else ())
+    methods = {op.method for op in parts}
     is_fed_back = any(user.kind == Is.CARRY for user in piece.users)
     return not methods.isdisjoint(arrays.DRAWS) or ("argmax" in methods and is_fed_back)
 

@@ -17,6 +17,8 @@ from unstall.rules.waiting import has_few_rounds, possible_waits, walked_by
 
 _OFF_DEVICE_UNITS = ("sample", "request")
 _PLACEMENTS = ("to", "cuda", "device", "prepare", "setup", "initialize", "set_default_device")
+_SHORT_BODY = 45
+"""In operations: about four statements."""
 _REMEDIES = {
     Fate.SUMMED: "keep the sum on the device (detached), and read it once after the loop",
     Fate.COLLECTED: "collect the tensors (detached), and read them together after the loop",
@@ -82,6 +84,8 @@ def _rating(
         return low("the tensor may be on the host")
     if Guard.DATA in route.guards:
         return low("it stands behind a condition that may seldom hold")
+    if is_per_row and _is_ragged(wait):
+        return low("the rows differ in length or take much work, so batching them is a rewrite")
     if is_per_row:
         return medium("each row of the batch waits by itself")
     if fate is None:
@@ -95,9 +99,11 @@ def _rating(
     sites = {
         it.site for it in routes if it.depth and (it.loop, it.entry) == (route.loop, route.entry)
     }
-    if sum(len(it.deferrable) for it in neighbours) > 1 or len(sites) > 1:
+    # Right after a read the device is idle, so a second one there adds next to nothing.
+    reads = sum(len(it.deferrable) for it in neighbours)
+    if reads > 2 or len(sites) > 1 or any(it.are_apart for it in neighbours):
         return medium("the step waits several times, and needs none of the values")
-    return low("a lone read per step costs little")
+    return low("one wait per step costs little")
 
 
 def _is_per_row(code: Code, wait: Wait, route: Route) -> bool:
@@ -109,6 +115,15 @@ def _is_per_row(code: Code, wait: Wait, route: Route) -> bool:
         [wait.tensor], lambda op: op.operands if loop.holds(op) and op.kind != Is.CARRY else ()
     )
     return code.once(_is_over_rows, loop) and loop.subject in inputs
+
+
+def _is_ragged(wait: Wait) -> bool:
+    loop = wait.op.function.loops_around(wait.op)[0]
+    is_kept = any(
+        it.kind in (Is.COMPREHENSION, Is.CARRY, Is.LIST) or it.method == "append"
+        for it in wait.op.users
+    )
+    return len(loop.ops) > _SHORT_BODY or bool(is_kept and wait.remedy.startswith("use `where`"))
 
 
 def _is_over_rows(code: Code, loop: Loop) -> bool:

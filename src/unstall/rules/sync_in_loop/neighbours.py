@@ -24,6 +24,8 @@ class Neighbours(NamedTuple):
     """What is read only to be summed, collected or logged."""
     is_needed: bool = False
     fetches_tensor: bool = False
+    are_apart: bool = False
+    """A backward pass or an update runs between reads of two different numbers."""
 
 
 def fates_of(code: Code, wait: Wait) -> frozenset[Fate]:
@@ -77,10 +79,14 @@ def _beside(code: Code, function: Function, region: int, loop: Loop | None) -> N
     waits = [wait for op in reached if (wait := _waiting(code, op))]
     needed = [it for it in waits if not fates_of(code, it).isdisjoint((Fate.NEEDED, Fate.STOPS))]
     fetches = any(not (it.remedy or is_number(it)) for it in waits)
+    reads = [it for it in waits if not it.remedy]
+    numbers = frozenset(key for it in reads for key in _numbers_read(it))
+    between = function.ops[reads[0].op.index : reads[-1].op.index] if len(numbers) == 2 else ()
     return Neighbours(
-        frozenset(key for it in waits if not it.remedy for key in _numbers_read(it)),
+        numbers,
         bool(needed),
         fetches or any(_calls_fetcher(code, op) for op in reached if op.kind == Is.CALL),
+        any(it.kind == Is.CALL and code.has(it, Trait.OPTIMISES) for it in between),
     )
 
 

@@ -30,7 +30,11 @@ def judge(code: Code, op: Op) -> Verdict:
         it for it in closure([op.arg(1)], lambda it: _put_in(code, it)) if it is not op.arg(1)
     ]
     certain = [element for element in elements if _is_array(code, element)]
-    likely = [it for it in elements or op.positional[:1] if _may_be_array(code, it)]
+    likely = [it for it in elements if _may_be_array(code, it)]
+    if words_of(op.arg(1)) & Words.ARRAYS and all(
+        code.value(it).kind == Kind.UNKNOWN for it in elements
+    ):
+        likely.append(op.arg(1))
     if not certain and not likely:
         return "the list's elements are not known to be arrays"
     routes = code.routes(op, Level.ITEM)
@@ -60,9 +64,7 @@ def _put_in(code: Code, op: Op) -> list[Op]:
 def _may_be_array(code: Code, element: Op) -> bool:
     kind = code.value(element).kind
     is_named_so = words_of(element) & Words.ARRAYS and not words_of(element) & Words.SMALL
-    return kind in (Kind.UNKNOWN, Kind.ARRAY, Kind.TUPLE) and bool(
-        _is_slice(element) or is_named_so
-    )
+    return kind in (Kind.UNKNOWN, Kind.ARRAY) and bool(_is_slice(element) or is_named_so)
 
 
 def _is_told_apart(op: Op) -> bool:
