@@ -1,12 +1,15 @@
 """A finding must survive any rewriting of the program that keeps its meaning."""
 
+import ast
 import json
 import random
 import string
+from pathlib import Path
 from typing import NamedTuple
 
 import pytest
-from markdown_cases import check_files
+from markdown_cases import cases, check_files
+from renaming import renamed
 
 
 class Bug(NamedTuple):
@@ -20,6 +23,10 @@ class Bug(NamedTuple):
     """What else each round does, to show that it is a step."""
 
 
+def printed(read):
+    return f"print({', '.join(map(read.format, ('mean', 'min', 'max')))})"
+
+
 TORCH_MODEL = "$m.nn.Linear(1, 1).cuda()"
 BUGS = [
     Bug("session-in-loop", "tensorflow", "$m.no_op()", "$m.Session().run($a, $item)", "0"),
@@ -28,10 +35,10 @@ BUGS = [
     Bug("model-load-in-loop", "paddle", "'model'", "$m.jit.load($a)($item).shape", "0"),
     Bug("compile-in-loop", "jax", "2", "$m.jit(lambda v: v * $a)($item)", "0"),
     Bug("predict-in-loop", "keras", "$m.Sequential()", "$a.predict($item)", "0"),
-    Bug("sync-in-loop", "torch", TORCH_MODEL, "print($a($item).mean().item())"),
-    Bug("sync-in-loop", "mxnet", "$m.gluon.nn.Dense(1)", "print($a($item).sum().asscalar())"),
-    Bug("sync-in-loop", "paddle", "$m.nn.Linear(1, 1)", "print(float($a($item).mean()))"),
-    Bug("sync-in-loop", "jax", "$m.jit(update)", "print(float($a($item)))"),
+    Bug("sync-in-loop", "torch", TORCH_MODEL, printed("$a($item).{}().item()")),
+    Bug("sync-in-loop", "mxnet", "$m.gluon.nn.Dense(1)", printed("$a($item).{}().asscalar()")),
+    Bug("sync-in-loop", "paddle", "$m.nn.Linear(1, 1)", printed("float($a($item).{}())")),
+    Bug("sync-in-loop", "jax", "$m.jit(update)", printed("float($a($item).{}())")),
     Bug("cache-flush-in-loop", "torch", TORCH_MODEL, "$m.cuda.empty_cache()"),
     Bug("save-every-step", "torch", TORCH_MODEL, "$m.save($a.state_dict(), 'a')"),
     Bug("host-then-device", "torch", TORCH_MODEL, "$m.ones($item.shape).cuda()"),
@@ -108,3 +115,23 @@ def test_the_finding_survives(tmp_path, bug, place):
     for seed in range(6):
         files = program(bug, place, random.Random(f"{bug}{place}{seed}"))
         assert shown(str(seed), files) == reference, files
+
+
+def test_no_name_of_a_variable_makes_or_unmakes_a_high_finding(tmp_path):
+    folders = [Path(__file__).parents[1] / name for name in ("analysis", "rules")]
+    count = 0
+    for number, case in enumerate(it for folder in folders for it in cases(folder)):
+        if "save_hyperparameters" in str(case.values[0]):
+            continue  # it names parameters in strings
+        trees = {name: ast.parse(code) for name, code in case.values[0].items()}
+
+        def highs(version, trees=trees, number=number):
+            files = {name: ast.unparse(tree) for name, tree in trees.items()}
+            findings = check_files(tmp_path / f"{version}{number}", files).findings
+            return [(it.path, it.line, it.rule) for it in findings if it.impact == "high"]
+
+        before = highs("before")
+        renamed(list(trees.values()))
+        assert highs("after") == before, case.id
+        count += len(before)
+    assert count > 30

@@ -35,4 +35,4 @@ class Analysis:
         self.ranges = Ranges(Solver(ledger), values, self.sizes)
         self.loops = Loops(Solver(ledger), values, self.sizes, self.ranges, self.guards)
         self.routes = Routes(Solver(ledger), values, self.guards, self.loops)
-        self.fates = Fates(Solver(ledger), values, self.loops)
+        self.fates = Fates(Solver(ledger), values, self.changes, self.loops)

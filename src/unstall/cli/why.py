@@ -102,8 +102,8 @@ def _lines(found: Explanation) -> Iterator[str]:
         yield f"  ... and by {found.more_routes} more routes"
     if not found.routes:
         yield "  Nothing is seen to repeat it"
-    yield from _table(found.around)
     for title, beliefs, otherwise in (
+        ("Around it", found.around, "No loop or branch"),
         ("Values", found.values, "It has only constants and names of modules or functions"),
         ("Rules", found.rules, "No rule looks at anything on this line"),
     ):

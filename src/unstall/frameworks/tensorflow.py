@@ -64,6 +64,7 @@ FACTS = Framework(
         TENSOR: [
             *_OP_MODULES,
             "tensorflow.Variable",
+            *under("tensorflow.train.Optimizer", "minimize apply_gradients"),
             *under(TENSOR, "assign assign_add assign_sub read_value value"),
         ],
         "numpy.ndarray": under(TENSOR, "numpy eval"),

@@ -8,6 +8,7 @@ from operator import or_
 from typing import Any, NamedTuple
 
 from unstall.analysis.graphs import closure
+from unstall.analysis.link.expressions import root, totals
 from unstall.analysis.link.program import Function, Op
 from unstall.analysis.lower.ir import Is, Mark
 from unstall.analysis.solver import Solver
@@ -18,7 +19,7 @@ from unstall.frameworks import arrays, python
 from unstall.frameworks.schema import Trait
 
 _PARTS = (Is.ATTR, Is.INDEX, Is.ITERATE, Is.UNPACK, Is.STAR)
-_IMMUTABLE = (Kind.SCALAR, Kind.TEXT, Kind.NONE, Kind.EXTERNAL, Kind.MODULE)
+_IMMUTABLE = (Kind.SCALAR, Kind.TEXT, Kind.NONE)
 
 
 class Effects(NamedTuple):
@@ -59,6 +60,7 @@ class Changes:
     def __init__(self, solver: Solver, values: Values) -> None:
         self._values, self._calls = values, values.calls
         self.of_function = solver.summary(self._of_function, Effects(), _union)
+        self.totals = solver.summary(totals, {})
         self.sets = solver.summary(self._sets, False, or_)
 
     def _sets(self, key: tuple[Function, str]) -> bool:
@@ -92,7 +94,7 @@ class Changes:
         if self._calls.targets(op):
             return self._passed(op, "changed")
         found = [op.argument(None, "out")]
-        if op.receiver and self._values.of(op.receiver).kind not in (Kind.EXTERNAL, Kind.MODULE):
+        if op.receiver and not self._is_module(op.receiver):
             found += [op.receiver] if python.CHANGING_METHOD.fullmatch(op.method) else []
         elif python.CHANGING_FUNCTION.fullmatch(op.arg(0).spelling):
             found.append(op.argument(0))
@@ -162,14 +164,20 @@ class Changes:
         return self._mutable(found)
 
     def _mutable(self, ops: Iterable[Op]) -> list[Op]:
-        return [it for it in ops if self._values.of(it).kind not in _IMMUTABLE]
+        kept = (it for it in ops if self._values.of(it).kind not in _IMMUTABLE)
+        return [it for it in kept if not self._is_module(it)]
+
+    def _is_module(self, op: Op) -> bool:
+        """Or a name in one. A library object's attribute goes by an external name too."""
+        kinds = (self._values.of(it).kind for it in (op, root(op)))
+        return all(kind in (Kind.EXTERNAL, Kind.MODULE) for kind in kinds)
 
     def _is_trusted(self, call: Op) -> bool:
         """Python and the frameworks change an argument only where the name says so."""
-        root = self._calls.name(call).partition(".")[0]
-        is_known = root in sys.stdlib_module_names or root in self._values.links.facts.roots
-        is_plain = root in (*Kind.CONTAINERS, Kind.TEXT, "file")
-        is_read = root == UNKNOWN_OWNER and call.method in python.PURE_METHODS
+        owner = self._calls.name(call).partition(".")[0]
+        is_known = owner in sys.stdlib_module_names or owner in self._values.links.facts.roots
+        is_plain = owner in (*Kind.CONTAINERS, Kind.TEXT, "file")
+        is_read = owner == UNKNOWN_OWNER and call.method in python.PURE_METHODS
         return (
             is_known
             or is_plain

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from enum import Enum, auto
 from operator import or_
 
+from unstall.analysis.effects.changes import Changes
 from unstall.analysis.graphs import closure
 from unstall.analysis.heat.loops import Loops, Pace
-from unstall.analysis.link.expressions import arithmetic_results, is_accumulation, place
+from unstall.analysis.link.expressions import arithmetic_results, place
 from unstall.analysis.link.program import Op
 from unstall.analysis.lower.ir import Decides, In, Is
 from unstall.analysis.solver import Solver
@@ -36,8 +37,9 @@ def _runs_with(op: Op, other: Op) -> bool:
 
 
 class Fates:
-    def __init__(self, solver: Solver, values: Values, loops: Loops) -> None:
-        self._values, self._loops = values, loops
+    def __init__(self, solver: Solver, values: Values, changes: Changes, loops: Loops) -> None:
+        self._values, self._totals, self._loops = values, changes.totals, loops
+        self._total = solver.summary(self._of_total, Fate.SUMMED)
         self.of = solver.summary(self._of, frozenset(), or_)
 
     def _of(self, op: Op) -> frozenset[Fate]:
@@ -54,8 +56,8 @@ class Fates:
                     yield self.of_text(user)
                 elif self._feeds_tensor(user, op):
                     yield Fate.NEEDED
-                elif is_accumulation(user):
-                    yield self._of_total(user)
+                elif first := self._totals(user.function).get(user):
+                    yield self._total((first, user.region))
                 else:
                     yield user
             elif kind == Is.FORMAT:
@@ -80,10 +82,11 @@ class Fates:
         if any(user.kind in (Is.RETURN, Is.SET_ATTR) for user in op.users):
             yield from self._values.flow.destinations(op)
 
-    def _of_total(self, total: Op) -> Fate:
+    def _of_total(self, key: tuple[Op, int]) -> Fate:
         """A running total can stay on the device only if no step computes with it or shows it."""
-        function, loops = total.function, self._loops
-        results = list(closure([total], arithmetic_results))
+        function, loops = key[0].function, self._loops
+        results = list(closure([key[0]], arithmetic_results))
+        total = next(it for it in results if it.region == key[1])
         stores = [user for result in results for user in result.users if user.kind in Is.STORES]
         kept_at = {place(store) for store in stores}
         named = (

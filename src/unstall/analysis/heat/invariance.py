@@ -126,9 +126,8 @@ class Invariance:
 
     def _of_call(self, call: Op) -> _Inputs:
         calls, spelling = self._calls, call.arg(0).spelling
-        if calls.has(call, Trait.RANDOM, Trait.READS_CLOCK) or spelling.startswith(
-            ("sample_", "random_")
-        ):
+        is_drawn = spelling in python.DRAW_DATA or spelling.startswith(("sample_", "random_"))
+        if is_drawn or calls.has(call, Trait.RANDOM, Trait.READS_CLOCK):
             return None
         if calls.callee(call).kind == Kind.FUNCTION and not self._is_hopeful:
             return [op for function in calls.targets(call) for op in function.results]

@@ -152,7 +152,9 @@ class Routes:
         sites = self._values.callers(function)
         routes = [route for site in sites for route in _best([*self._through(site, function)])]
         if not any(route.level == Level.STEP for route in routes):
-            routes += self._guessed(function, is_called=bool(sites))
+            # A script that calls a method once is an example of what its users do.
+            users = (it for it in sites if it.op.function.number or function.head.owner < 0)
+            routes += self._guessed(function, is_called=any(users))
         return routes
 
     def _guessed(self, function: Function, *, is_called: bool) -> list[Route]:

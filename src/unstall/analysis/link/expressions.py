@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from unstall.analysis.graphs import closure
-from unstall.analysis.link.program import Op
+from unstall.analysis.link.program import Function, Op
 from unstall.analysis.lower.ir import Is
 from unstall.analysis.words import words
 
@@ -53,17 +53,21 @@ def is_used(op: Op) -> bool:
     return any(user.kind not in Is.MERGES for part in held for user in part.users)
 
 
-def is_accumulation(op: Op) -> bool:
-    """Whether a sum's result is one of its own operands the next time round."""
-    if op.kind != Is.BINARY or op.name not in ("+", "+="):
-        return False
-    operands = set(closure(op.operands, terms))
-    return any(
-        (user.kind == Is.CARRY and user in operands)
-        or (user.kind in Is.STORES and place(user) in map(place, operands))
-        for result in closure([op], arithmetic_results)
-        for user in result.users
-    )
+def totals(function: Function) -> dict[Op, Op]:
+    """Each sum whose result comes round to its own operands, and the first step of that total."""
+    found: dict[Op, Op] = {}
+    for end in function.ops:
+        if end.kind == Is.CARRY or end.kind in Is.STORES:
+            steps = _steps_round_to(end)
+            found |= {it: steps[0] for it in steps if it.name in ("+", "+=")}
+    return found
+
+
+def _steps_round_to(end: Op) -> list[Op]:
+    behind = set(closure(end.operands if end.kind == Is.CARRY else [end.arg(-1)], terms))
+    starts = (it for it in behind if place(it) == place(end))
+    chain = closure(starts, lambda op: behind.intersection(arithmetic_results(op)))
+    return sorted((it for it in chain if it.kind == Is.BINARY), key=lambda it: it.index)
 
 
 def arithmetic_results(op: Op) -> list[Op]:

@@ -61,7 +61,8 @@ def _rating(code: Code, what: str, route: Route) -> Rating:
         return low("MXNet would otherwise queue steps until memory runs out")
     if route.entry and route.entry.name in _PASSES:
         return low("a layer may have to make room, or to wait for a kernel of its own")
-    if not route.is_close or code.heat.work_of(route).can_loop_over_steps:
+    work = code.heat.work_of(route)
+    if not route.is_close or (work.can_loop_over_steps and not work.optimises):
         return low("each round may be a long job")
     return medium("every step pays for it")
 

@@ -74,7 +74,7 @@ def _rating(
         return high(
             "every element is a wait for the device", is_proved=bool(steps) and steps[0].is_proved
         )
-    if code.once(_only_reads, loop) and (code.loops.follows_data(loop) or _is_big(code, whole)):
+    if code.once(_only_reads, loop):
         return medium("even on the host, the loop does little but read")
     return low("the tensor may be on the host")
 

@@ -15,7 +15,7 @@ from unstall.frameworks import tensorflow
 from unstall.frameworks.schema import Embeds, Trait
 from unstall.rules.context import Code, Hit, Origin, Verdict, doubt, high, low, medium, named
 
-_SEQUENCES = (Is.TUPLE, Is.LIST)
+_DISPLAYS = (Is.TUPLE, Is.LIST, Is.DICT)
 _HUGE = 1_000_000
 
 
@@ -57,7 +57,7 @@ def judge(code: Code, op: Op) -> Verdict:
     verdict = _hit(code, op, given, embeds.into, remedy)
     if isinstance(verdict, Hit) and not is_sure:
         return verdict._replace(rating=doubt("this file may run eagerly"))
-    parts = (part for it in given for part in (it.operands if it.kind in _SEQUENCES else [it]))
+    parts = (part for it in given for part in (it.operands if it.kind in _DISPLAYS else [it]))
     likely = next((it for it in parts if _is_named_like_data(code, it)), None)
     if isinstance(verdict, Hit) or not likely or embeds.position is None:
         return verdict
@@ -71,7 +71,7 @@ def _is_named_like_data(code: Code, op: Op) -> bool:
     named = words_of(op)
     if not named & Words.BULK or named & (Words.SMALL | Words.PATH):
         return False
-    is_host_data = code.value(op).kind in (Kind.ARRAY, Kind.UNKNOWN)
+    is_host_data = code.value(op).kind in (Kind.ARRAY, Kind.LIST, Kind.UNKNOWN)
     return is_host_data and code.sizes.of(op).extent >= Extent.UNKNOWN
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from unstall.analysis.graphs import closure
 from unstall.analysis.heat.route import Level, Route
-from unstall.analysis.link.expressions import is_accumulation, root, terms
+from unstall.analysis.link.expressions import root, terms
 from unstall.analysis.link.program import Function, Op
 from unstall.analysis.lower.ir import Is
 from unstall.analysis.values.lattice import Kind
@@ -24,7 +24,7 @@ def candidates(code: Code) -> Iterable[Op]:
     hooks = code.functions_named(*_TRAINING_HOOKS)
     helpers = closure([*training, *hooks], lambda function: _given_gradients(code, function))
     for function in dict.fromkeys([*helpers, *callers]):
-        yield from (op for op in function.ops if op.method == "append" or is_accumulation(op))
+        yield from (*function.calls_by_spelling.get("append", ()), *code.changes.totals(function))
 
     for function in code.mentioning("detach", "data", "cross_entropy", "nll_loss"):
         if function.name in ("forward", "compute_loss") or "loss" in function.name:
@@ -32,13 +32,13 @@ def candidates(code: Code) -> Iterable[Op]:
 
     for function in code.functions_named("forward"):
         if function.mentions("training", "momentum"):
-            yield from filter(_is_running_update, function.ops)
+            yield from (op for op in function.ops if _is_running_update(code, op))
 
 
-def _is_running_update(op: Op) -> bool:
+def _is_running_update(code: Code, op: Op) -> bool:
     if op.method in ("add_", "lerp_"):
         return bool(op.positional)
-    return op.kind == Is.SET_ATTR and is_accumulation(op.arg(1))
+    return op.kind == Is.SET_ATTR and op.arg(1) in code.changes.totals(op.function)
 
 
 def _judge_running(code: Code, op: Op) -> Verdict:
@@ -112,9 +112,9 @@ def _judge_logged(code: Code, op: Op) -> Verdict:
 
 
 def judge(code: Code, op: Op) -> Verdict:
-    if _is_running_update(op):
+    if _is_running_update(code, op):
         return _judge_running(code, op)
-    if op.kind != Is.BINARY and op.method != "append":
+    if op.kind != Is.BINARY and not (op.kind == Is.CALL and op.arg(0).spelling == "append"):
         return _judge_logged(code, op)
     gradients = code.gradients
     added, keeper = _added_and_keeper(op)

@@ -113,7 +113,8 @@ def _goes_to_device(code: Code, upload: Op) -> bool:
 
 
 def _steps(code: Code, upload: Op) -> list[Route]:
-    return [route for route in code.routes(upload, Level.STEP) if route.unit != "sample"]
+    routes = (it for it in code.routes(upload, Level.ITEM) if it.unit != "sample")
+    return [it for it in routes if it.level == Level.STEP or (it.is_proved and not it.depth)]
 
 
 def _judge_fill(code: Code, upload: Op, made: Op) -> Verdict:

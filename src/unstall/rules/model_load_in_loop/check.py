@@ -74,7 +74,7 @@ def _rating(code: Code, routes: list[Route]) -> Rating:
 
 def _is_frequent(code: Code, route: Route) -> bool:
     """A count that calls a helper, and runs no model, is most likely building a few of them."""
-    if Guard.DATA in route.guards and route.depth:
+    if Guard.DATA in route.guards and route.depth > 1:
         return False  # in a helper, that is how a first call is told apart
     if route.level != Level.ITEM or route.loop is None:
         return route.level >= Level.ITEM

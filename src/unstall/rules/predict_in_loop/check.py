@@ -50,7 +50,7 @@ def judge(code: Code, op: Op) -> Verdict:
 
 def _may_be_keras(code: Code, call: Op) -> bool:
     roots = call.function.module.lowered.imported_roots
-    is_unknown = code.calls.name(call).startswith(UNKNOWN_OWNER)
+    is_unknown = code.calls.name(call) == f"{UNKNOWN_OWNER}.predict"
     return (
         is_unknown
         and "sklearn" not in roots

@@ -49,7 +49,7 @@ def _joined(code: Code, call: Op) -> list[Op]:
         sequences = (
             op for op in (first, call.argument(1)) if op and op.kind in (Is.LIST, Is.TUPLE)
         )
-        return next((op.operands for op in sequences), [])
+        return next((op.operands for op in sequences if not code.links.aliases.handling(op)), [])
     if call.receiver and code.calls.name(call) == "?.append":  # a list's would give None
         return [call.receiver]
     if Trait.JOINS_PAIR in traits or (Trait.REGROWS in traits and _grows_by_a_step(call)):

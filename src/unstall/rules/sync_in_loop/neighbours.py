@@ -99,7 +99,7 @@ def _numbers_read(wait: Wait) -> list[object]:
     is_spread = any(user.kind == Is.STAR for user in wait.tensor.users)
     shown = wait.op.operands if wait.op.kind == Is.FORMAT else ()
     others = [place(it) for it in shown if it is not wait.tensor and it.method in ("mean", "sum")]
-    return [place(tensor), *others, *([wait.op] if is_spread else [])]
+    return [place(tensor), *others, *([wait.op, wait.tensor] if is_spread else [])]
 
 
 def _calls_fetcher(code: Code, call: Op) -> bool:
