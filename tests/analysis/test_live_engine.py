@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 from markdown_cases import cases
 
-from unstall.engine import live
 from unstall.engine.project import Engine
+from unstall.engine.running import Searcher
 
 HELPER = "import torch\ndef score(x):\n    return torch.jit.load('a.pt')(x)\n"
 HOT = "import torch\nfrom helper import score\nfor x in torch.utils.data.DataLoader(d): score(x)\n"
@@ -54,13 +54,13 @@ def test_files_come_and_go(root):
 def test_an_edit_searches_only_where_it_can_matter(root, monkeypatch):
     engine = engine_on(root, {"helper.py": HELPER, "main.py": HOT, "other.py": "x = 1\n"})
     engine.edit(root / "other.py", b"x = 2\n")
-    before, searched, search = places(engine), set(), live.search
+    before, searched, search = places(engine), set(), Searcher.search
 
-    def recording_search(analysis, rule, own):
+    def recording_search(searcher, own):
         searched.update(module.name for module in own)
-        return search(analysis, rule, own)
+        return search(searcher, own)
 
-    monkeypatch.setattr(live, "search", recording_search)
+    monkeypatch.setattr(Searcher, "search", recording_search)
     engine.edit(root / "other.py", b"x = 3\n")
     assert (places(engine), searched) == (before, {"other"})
 

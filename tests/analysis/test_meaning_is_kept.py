@@ -3,6 +3,7 @@
 import ast
 import json
 import random
+import re
 import string
 from pathlib import Path
 from typing import NamedTuple
@@ -121,7 +122,7 @@ def test_no_name_of_a_variable_makes_or_unmakes_a_high_finding(tmp_path):
     folders = [Path(__file__).parents[1] / name for name in ("analysis", "rules")]
     count = 0
     for number, case in enumerate(it for folder in folders for it in cases(folder)):
-        if "save_hyperparameters" in str(case.values[0]):
+        if re.search("save_hyperparameters|static_argnames", str(case.values[0])):
             continue  # it names parameters in strings
         trees = {name: ast.parse(code) for name, code in case.values[0].items()}
 

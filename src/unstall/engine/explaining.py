@@ -13,9 +13,9 @@ from unstall.analysis.values.lattice import Kind, Value
 from unstall.analysis.values.sizes import Extent
 from unstall.engine.placing import Placer
 from unstall.engine.project import Engine, tuned_interpreter
-from unstall.engine.running import rule_named
+from unstall.engine.running import Searcher
 from unstall.finding import Hop
-from unstall.rules.context import Code, Hit, every
+from unstall.rules.context import Hit, every
 
 _SIZES = {
     Extent.SMALL: "a few elements",
@@ -201,8 +201,9 @@ class _Explainer:
     def _rules(self) -> Iterator[Belief]:
         own = next(it for it in self._engine.job.index.slices() if self._module in it)
         for name in self._engine.job.rules:
-            rule, code = rule_named(name), Code(self._analysis, name, own)
-            here = (it for it in rule.candidates(code) if it.function.module is self._module)
+            searcher = Searcher(self._analysis, name)
+            rule, code = searcher.rule, searcher.code
+            here = (it for it in searcher.candidates(own) if it.function.module is self._module)
             for op in sorted(
                 {it for it in here if it.line <= self._line <= it.end_line}, key=lambda it: it.index
             ):

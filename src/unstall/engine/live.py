@@ -7,7 +7,7 @@ from unstall.analysis.lower.ir import LoweredFile
 from unstall.analysis.solver import Solver
 from unstall.analysis.whole import Analysis
 from unstall.engine.placing import Placer
-from unstall.engine.running import Job, Outcome, Search, placed, search
+from unstall.engine.running import Job, Outcome, Search, Searcher, placed
 
 _EDITS_BEFORE_RESTART = 500
 """Answers about code that is gone are never asked for again, but take room until then."""
@@ -18,6 +18,7 @@ class Live:
     def __init__(self, job: Job) -> None:
         self._job, self._placer, self._edits = job, Placer(job.contents), 0
         self.analysis = Analysis(job.index, job.facts, is_live=True)
+        self._searchers = {rule: Searcher(self.analysis, rule) for rule in job.rules}
         self._search = Solver(self.analysis.ledger).summary(self._search_from, Search())
         for module in job.index.modules:
             module.note = self.analysis.ledger.note
@@ -25,7 +26,7 @@ class Live:
     def _search_from(self, key: tuple[str, Module]) -> Search:
         rule, module = key
         self.analysis.ledger.note((_SEARCHED, module))
-        return search(self.analysis, rule, [module])
+        return self._searchers[rule].search([module])
 
     def outcome(self) -> Outcome:
         modules = self._job.index.modules

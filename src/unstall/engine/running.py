@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple, cast
 
@@ -12,6 +13,7 @@ from msgspec import Struct
 from unstall.analysis.link.directives import Suppression
 from unstall.analysis.link.index import Index, Question
 from unstall.analysis.link.program import Module, Op, Reading
+from unstall.analysis.solver import Solver
 from unstall.analysis.whole import Analysis
 from unstall.engine.placing import Placer, by_mistake, relative
 from unstall.finding import Finding
@@ -46,27 +48,38 @@ class Search(NamedTuple):
     suppressions: Iterable[Suppression] = ()
 
 
-def rule_named(name: str) -> Rule:
-    return cast(Rule, importlib.import_module(f"unstall.rules.{module_name(name)}.check"))
+class Searcher:
+    """One rule, on one analysis. A fault on one call spares the other calls."""
 
+    def __init__(self, analysis: Analysis, name: str) -> None:
+        self.rule = cast(Rule, importlib.import_module(f"unstall.rules.{module_name(name)}.check"))
+        self.code = Code(analysis, name)
+        is_live, solver = analysis.ledger.is_live, Solver(analysis.ledger)
+        self._judged = solver.summary(self._judge, Search()) if is_live else self._judge
 
-def search(analysis: Analysis, name: str, own: Sequence[Module]) -> Search:
-    """A fault on one call is recorded against its file, and spares the other calls."""
-    rule, code = rule_named(name), Code(analysis, name, own)
-    hits, faults = [], []
-    try:
-        candidates = sorted(set(rule.candidates(code)), key=_position)
-    except Exception as error:
-        return Search(faults=[_fault(analysis.links.program.index.root, name, error)])
-    for op in candidates:
+    def candidates(self, own: Sequence[Module]) -> list[Op]:
+        self.code.own = own
+        return sorted(set(self.rule.candidates(self.code)), key=_position)
+
+    def search(self, own: Sequence[Module]) -> Search:
         try:
-            verdict = rule.judge(code, op)
+            candidates = self.candidates(own)
         except Exception as error:
-            faults.append(_fault(op.function.module.path, f"{name} at line {op.line}", error))
-            continue
+            return Search(faults=[_fault(self.code.program.index.root, self.code.rule, error)])
+        found = [it for it in map(self._judged, candidates) if any(it)]
+        return Search(*([*chain(*parts)] for parts in zip(*found, strict=True)))
+
+    def _judge(self, op: Op) -> Search:
+        code = self.code
+        code.suppressions = set()
+        try:
+            verdict = self.rule.judge(code, op)
+        except Exception as error:
+            where = f"{code.rule} at line {op.line}"
+            return Search(faults=[_fault(op.function.module.path, where, error)])
         if isinstance(verdict, Hit) and not code.is_silenced(verdict.op):
-            hits.append(verdict.tempered())
-    return Search(hits, faults, code.suppressions)
+            return Search([verdict.tempered()], (), code.suppressions)
+        return Search(suppressions=code.suppressions)
 
 
 def placed(searches: Mapping[str, Sequence[Search]], placer: Placer) -> Outcome:
@@ -83,8 +96,9 @@ def placed(searches: Mapping[str, Sequence[Search]], placer: Placer) -> Outcome:
 def run(job: Job, slices: Sequence[list[Module]]) -> list[Outcome]:
     """The slices share one analysis, so each outcome rests on all that was read up to it."""
     analysis, outcomes = Analysis(job.index, job.facts), []
+    searchers = {rule: Searcher(analysis, rule) for rule in job.rules}
     for own in slices:
-        searches = {rule: [search(analysis, rule, own)] for rule in job.rules}
+        searches = {rule: [it.search(own)] for rule, it in searchers.items()}
         outcome, owned = placed(searches, Placer(job.contents)), set(own)
         outcome.questions = sorted(analysis.links.program.questions)
         others = ((n, it.reading) for n, it in enumerate(job.index.modules) if it not in owned)

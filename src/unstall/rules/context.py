@@ -10,6 +10,7 @@ from unstall.analysis.heat.route import Level, Route
 from unstall.analysis.link.directives import Suppression, suppression_of
 from unstall.analysis.link.program import Function, Module, Op
 from unstall.analysis.lower.ir import Is
+from unstall.analysis.solver import Solver
 from unstall.analysis.whole import Analysis
 from unstall.analysis.words import Words, words
 from unstall.causes import Cause
@@ -87,8 +88,9 @@ NOT_REPEATED = "nothing repeats it often enough"
 class Code:
     """The program, as one rule sees it. Searches start in its own files, and lead anywhere."""
 
-    def __init__(self, analysis: Analysis, rule: str, own: Sequence[Module]) -> None:
-        self.rule, self.own = rule, own
+    def __init__(self, analysis: Analysis, rule: str) -> None:
+        self.rule = rule
+        self.own: Sequence[Module] = ()
         self.suppressions: set[Suppression] = set()
         links = self.links = analysis.links
         self.facts, self.program, self.classes = links.facts, links.program, links.classes
@@ -99,14 +101,13 @@ class Code:
         self.gradients, self.waits = analysis.gradients, analysis.waits
         self.guards, self.ranges, self.loops = analysis.guards, analysis.ranges, analysis.loops
         self.heat, self.fates = analysis.routes, analysis.fates
-        self._remembered: dict[Hashable, Any] = {}
+        self._once: Callable[[Any], Any] = Solver(analysis.ledger).summary(
+            lambda key: key[0](self, *key[1]), None
+        )
 
     def once(self, question: Callable[..., _Answer], *about: Hashable) -> _Answer:
         """`question(self, *about)`, for what many candidates in one place would each work out."""
-        key = (question, about)
-        if key not in self._remembered:
-            self._remembered[key] = question(self, *about)
-        return self._remembered[key]  # type: ignore[no-any-return]
+        return self._once((question, about))  # type: ignore[no-any-return]
 
     def _mentions(self, names: Iterable[str]) -> Iterator[tuple[str, Function]]:
         spellings = sorted(self.links.spellings(frozenset(names)))

@@ -64,12 +64,15 @@ def judge(code: Code, op: Op) -> Verdict:
         routes = code.routes(op, Level.EPOCH)
         routes = [route for route in routes if code.invariance(route, op).varies(argument)]
         if counter and routes:
+            counted = next(iter(code.routes(counter)), routes[0])
             is_static = name not in _TRACES_EVERY_SCALAR
             return Hit(
                 op,
                 high(
                     "it changes with every round",
-                    is_proved=routes[0].is_proved and routes[0].level == Level.STEP,
+                    is_proved=routes[0].is_proved
+                    and routes[0].level == Level.STEP
+                    and counted.is_proved,
                 ),
                 f"{named(argument, 'an argument')} is a Python number that changes with "
                 f"every {routes[0].unit}, so `{op.arg(0).spelling}` is traced again each time",

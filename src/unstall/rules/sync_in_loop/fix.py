@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from unstall.finding import Finding
 from unstall.rewrite.edits import Edit
+from unstall.rewrite.memory import remembered
 from unstall.rewrite.offer import Declined, Rewrite, expect, require
 from unstall.rewrite.script import Loop, Script
 from unstall.rewrite.syntax import layout
@@ -81,6 +82,7 @@ def _sum_of(script: Script, read: Read, framework: str) -> _Sum:
 def _sum_locally(script: Script, total: _Sum) -> Rewrite:
     place = total.place
     loop = outermost_loop(script, total.statement, place)
+    require(_count_additions(script, loop, place) == 1, "the total is also set elsewhere")
     require_unseen_until_end(script, place, loop)
     start = latest_store(script, place, loop, but=loop)
     if start is None:
@@ -89,6 +91,12 @@ def _sum_locally(script: Script, total: _Sum) -> Rewrite:
     require(all(_is_on_interval(script, it, loop) for it in readers), "the loop reads the total")
     edits.append(layout.after(script, loop, f"{place} = {cast}({place})"))
     return Rewrite("unsafe", _AFTER_THE_LOOP, edits)
+
+
+@remembered
+def _count_additions(script: Script, loop: Loop, place: str) -> int:
+    stores = (it for it in mentions(loop, place) if isinstance(it.ctx, ast.Store))
+    return sum(_literal_type(script, it) is None for it in stores)
 
 
 def _is_on_interval(script: Script, node: ast.AST, loop: Loop) -> bool:
