@@ -3,52 +3,46 @@
 import argparse
 import collections
 import csv
-import itertools
 import random
 import sys
 from pathlib import Path
 
 import corpus
 
-COLUMNS = ["package", "path", "line", "rule", "verdict", "reason"]
+COLUMNS = ["package", "path", "line", "rule", "verdict", "second_verdict", "reason"]
+VERDICTS = ["merge", "minor", "false"]
 
 
 def draw(packages, size, seed):
-    """Shuffle, then take one finding from each (package, rule) in turn, to spread them evenly."""
-    rng = random.Random(seed)
-    groups = collections.defaultdict(list)
-    for package in packages:
-        for found in corpus.findings(package):
-            groups[package.name, found["rule"]].append((package.name, found))
-    piles = [rng.sample(group, len(group)) for group in groups.values()]
-    rng.shuffle(piles)
-    dealt = (entry for turn in itertools.zip_longest(*piles) for entry in turn if entry)
-    print(f"{sum(map(len, piles))} findings to draw from", file=sys.stderr)
-    rows = [(name, f["path"], f["line"], f["rule"]) for name, f in itertools.islice(dealt, size)]
+    found = [(package.name, it) for package in packages for it in corpus.findings(package)]
+    print(f"{len(found)} findings to draw from", file=sys.stderr)
+    drawn = random.Random(seed).sample(found, min(size, len(found)))
+    rows = [(name, it["path"], it["line"], it["rule"]) for name, it in drawn]
     csv.writer(sys.stdout, delimiter="\t", lineterminator="\n").writerows([COLUMNS, *sorted(rows)])
 
 
-def tally(listing):
-    verdicts_file = Path(__file__).with_name(f"{listing}_verdicts.tsv")
-    lines = verdicts_file.read_text(encoding="utf-8").splitlines()
-    rows = list(csv.DictReader((x for x in lines if not x.startswith("#")), delimiter="\t"))
+def tally():
+    lines = Path(__file__).with_name("held_out_verdicts.tsv").read_text(encoding="utf-8")
+    table = (line for line in lines.splitlines() if not line.startswith("#"))
+    rows = list(csv.DictReader(table, delimiter="\t"))
+    print(f"{'':24}{'/'.join(VERDICTS)}, by the first and the second reading")
     for rule in [*sorted({row["rule"] for row in rows}), "all"]:
-        verdicts = [row["verdict"] for row in rows if rule in (row["rule"], "all")]
-        print(f"{rule:24}{verdicts.count('right'):>4} of {len(verdicts)}")
+        own = [row for row in rows if rule in (row["rule"], "all")]
+        counts = (collections.Counter(row[reading] for row in own) for reading in COLUMNS[4:6])
+        print(f"{rule:24}", *("/".join(str(each[it]) for it in VERDICTS) for each in counts))
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("action", choices=["draw", "tally"])
-    parser.add_argument("listing", choices=["corpus", "held_out"])
-    parser.add_argument("--size", type=int, default=100)
+    parser.add_argument("--size", type=int, default=60)
     parser.add_argument("--seed", type=int, default=0)
     corpus.add_option(parser)
     args = parser.parse_args()
     if args.action == "draw":
-        draw(corpus.packages(args.corpus, args.listing), args.size, args.seed)
+        draw(corpus.packages(args.corpus, "held_out"), args.size, args.seed)
     else:
-        tally(args.listing)
+        tally()
 
 
 if __name__ == "__main__":

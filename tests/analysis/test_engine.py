@@ -213,3 +213,22 @@ def test_several_jobs_give_the_same_report(tmp_path, monkeypatch):
     alone = check_files(tmp_path, files)
     assert alone.findings
     assert check_files(tmp_path, files, jobs=3) == alone
+
+
+def test_a_method_with_a_common_name_still_learns_from_the_callers_near_it(tmp_path):
+    files = {f"other{n}.py": "table.update(more)\n" for n in range(60)}
+    files["meter.py"] = (
+        "class Meter:\n"
+        "    def update(self, parts):\n"
+        "        for part in parts:\n"
+        "            self.total += part.item()\n"
+    )
+    files["main.py"] = (
+        "import torch\n"
+        "from meter import Meter\n"
+        "meter = Meter()\n"
+        "for x in torch.utils.data.DataLoader(data):\n"
+        "    meter.update([torch.sum(it.cuda()) for it in x])\n"
+    )
+    (finding,) = check_files(tmp_path, files).findings
+    assert (finding.path, finding.impact) == ("meter.py", "medium")

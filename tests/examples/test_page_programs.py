@@ -42,4 +42,6 @@ def test_page_has_the_usual_sections_and_is_listed(rule):
 
     assert catalog.page(rule).startswith(f"# {rule}\n")
     assert headings == [f"## {heading}" for heading in HEADINGS]
-    assert f"{catalog.module_name(rule)}.md) | {catalog.summary(rule)} |" in RULES_DOC.read_text()
+    assert (
+        f"{catalog.module_name(rule)}/page.md) | {catalog.summary(rule)} |" in RULES_DOC.read_text()
+    )

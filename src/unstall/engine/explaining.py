@@ -171,6 +171,8 @@ class _Explainer:
             ][:1]
 
         *_, origin = closure([op], alike)
+        if origin.kind in (Is.UNPACK, Is.ITERATE):
+            return f"an element of what is taken apart at {self._where(origin)}"
         where = self._where(origin)
         if origin.kind == Is.PARAM:
             if values.links.classes.is_self(origin):

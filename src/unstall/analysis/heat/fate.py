@@ -85,7 +85,8 @@ class Fates:
     def _of_total(self, key: tuple[Op, int]) -> Fate:
         """A running total can stay on the device only if no step computes with it or shows it."""
         function, loops = key[0].function, self._loops
-        results = list(closure([key[0]], arithmetic_results))
+        additions = [it for it, first in self._totals(function).items() if first is key[0]]
+        results = list(closure(additions, arithmetic_results))
         total = next(it for it in results if it.region == key[1])
         stores = [user for result in results for user in result.users if user.kind in Is.STORES]
         kept_at = {place(store) for store in stores}

@@ -19,7 +19,7 @@ from unstall.frameworks.schema import Trait
 _FEW_FILES = 10
 """An attribute that more files use is found from its owners: most uses mean something else."""
 _HUB_FILES = 50
-"""A function that more files name is given all sorts of things, so only its hints say what."""
+"""What a function is given, if more files use its name, is learnt from the nearest callers."""
 _CARRIERS = {*Is.MERGES, Is.LIST, Is.TUPLE, Is.DICT, Is.INDEX, Is.ITERATE, Is.UNPACK}
 
 Holds = Callable[[Value], bool]
@@ -48,17 +48,22 @@ class References:
         self._links, self._classes, self._of = links, links.classes, of
         self._members, self._calls, self._containers = members, calls, containers
         self.callers = solver.summary(self._callers, [], _either)
+        self.givers = solver.summary(self._givers, [], _either)
         self._constructions = solver.summary(self._find_constructions, [], _either)
         self._loads = solver.summary(self._attribute_loads, [], _either)
         self._instances = solver.summary(self._find_instances, _Trail([], []))
 
-    def givers(self, function: Function) -> list[CallSite]:
+    def _givers(self, function: Function) -> list[CallSite]:
         """The callers whose arguments tell what the parameters are. Heat comes from every one."""
-        owner = function.owner
+        owner, mentioning = function.owner, self._links.program.modules_mentioning
         name = owner.name if owner and function.name in ("__init__", "__call__") else function.name
-        is_shared = (owner or not function.head.parent) and function.number
-        is_hub = is_shared and len(self._links.program.modules_mentioning(name)) > _HUB_FILES
-        return [] if is_hub else self.callers(function)
+        if not (owner or not function.head.parent) or len(mentioning(name)) <= _HUB_FILES:
+            return self.callers(function)
+        near = mentioning(owner.name) if owner else []
+        modules = dict.fromkeys([function.module, *(near if len(near) <= _FEW_FILES else ())])
+        users = (it for module in modules for it in module.mentioning(name) if not it.is_test)
+        named = (call for it in users for call in it.calls_by_spelling.get(name, ()))
+        return [self._calls.site(it) for it in named if function in self._calls.targets(it)]
 
     def _callers(self, function: Function) -> list[CallSite]:
         """Tests do not count as callers of the code that they test."""
