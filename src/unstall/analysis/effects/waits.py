@@ -17,6 +17,7 @@ from unstall.frameworks import arrays, python
 from unstall.frameworks.schema import Trait
 
 FORMATTING = "formatting it"
+SLICING = "slicing by a tensor"
 _LARGEST_WRAPPER = 80
 _KEEP_THE_SHAPE = "use `where`, which keeps the shape"
 
@@ -168,7 +169,7 @@ class Waits:
             return None if is_fill else self._sized(op, mask, "indexing by a mask", _KEEP_THE_SHAPE)
         bounds = (bound for it in keys if it.kind == Is.SLICE for bound in it.operands)
         if bound := next((it for it in bounds if self._is_tensor(it, strictly=True)), None):
-            return Wait(op, bound, "slicing by a tensor")
+            return Wait(op, bound, SLICING)
         is_picked = key.kind in (Is.ITERATE, Is.UNPACK, Is.INDEX, Is.CALL) and self._is_tensor(
             key, strictly=True
         )

@@ -73,7 +73,12 @@ class Routes:
 
     def _is_compiled(self, function: Function) -> bool:
         closure = function.closure
-        return bool(closure and closure.args and self._values.of(closure).compiled_by)
+        if not (closure and closure.args):
+            return False
+        # Projects wrap `tf.function` and `jit` in decorators of the same name.
+        named = (it.arg(0) if it.kind == Is.CALL else it for it in closure.operands)
+        is_wrapped = any(it.spelling in ("function", "jit") for it in named)
+        return is_wrapped or bool(self._values.of(closure).compiled_by)
 
     def _linked(self, place: CallSite | Loop, outer: Link | None) -> Link:
         """The same way is always the same object, so that the solver sees when it has settled."""

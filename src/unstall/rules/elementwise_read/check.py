@@ -2,7 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from unstall.analysis.effects.waits import Wait, peeled
+from unstall.analysis.effects.waits import SLICING, Wait, peeled
 from unstall.analysis.graphs import closure
 from unstall.analysis.heat.guards import Guard
 from unstall.analysis.heat.loops import Pace
@@ -70,11 +70,16 @@ def _rating(
         return low("the loop ends early, or the step waits for more than this anyway")
     if loop.region.end - loop.region.start > _LIGHT_BODY:
         return low("each round does much besides")
+    is_nested = any(len(it.inner_loops) > 1 for it in steps)
+    is_many = is_nested or code.loops.follows_data(loop) or _is_big(code, whole)
+    only_reads, is_bound = code.once(_only_reads, loop), wait.how == SLICING
+    if not (is_many or (only_reads and not is_bound)):
+        return low("one read for each row of a batch is little beside the step")
     if code.waits.is_on_device(wait):
         return high(
             "every element is a wait for the device", is_proved=bool(steps) and steps[0].is_proved
         )
-    if code.once(_only_reads, loop):
+    if only_reads and is_many and wait.op.method == "item":
         return medium("even on the host, the loop does little but read")
     return low("the tensor may be on the host")
 

@@ -198,7 +198,15 @@ def _judge_repeat(code: Code, upload: Op, source: Op, is_model: bool) -> Verdict
     elif (
         _is_sure(route)
         and route.depth <= 1
-        and (size >= Extent.LARGE or (size == Extent.UNKNOWN and route.loop and not route.depth))
+        and (
+            size >= Extent.LARGE
+            or (
+                size == Extent.UNKNOWN
+                and route.loop
+                and not route.depth
+                and code.loops.has_many_steps(route.loop)
+            )
+        )
     ):
         rating = medium("every step copies it again")
     else:

@@ -15,7 +15,7 @@ from unstall.rules.context import Code, Hit, Origin, Rating, Verdict, doubt, eve
 
 _TOKENIZER = "transformers.PreTrainedTokenizerBase"
 _SEARCHED_ONCE = "no loop searches the same list for different items"
-_LONG = 200
+_LONG = 500
 _PICKLERS = ("pickle.", "joblib.")
 
 
@@ -121,7 +121,7 @@ def _is_selection(code: Code, made: Op) -> bool:
 def _is_frequent(code: Code, route: Route) -> bool:
     """One search is nothing beside a model's step, or for each of a few settings."""
     if route.level == Level.STEP:
-        return route.unit == "sample" or route.is_nested
+        return route.unit == "sample" or (route.is_nested and route.is_close)
     if route.loop is None or route.is_proved or code.ranges.is_counted(route.loop):
         return True
     iterables = (it for it in code.ranges.iterables(route.loop) if it.kind != Is.BINARY)

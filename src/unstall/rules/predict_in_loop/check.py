@@ -37,6 +37,8 @@ def judge(code: Code, op: Op) -> Verdict:
         return "no loop gives it new inputs"
     if routes[0].level < Level.ITEM or is_batched or not is_keras:
         rating = doubt("it may run seldom, on many samples, or on a model that is not Keras's")
+    elif op.function.module.mentions("disable_eager_execution", "disable_v2_behavior"):
+        rating = doubt("in graph mode, `predict` builds no pipeline")
     else:
         rating = high("it is called for every step or item", is_proved=routes[0].is_proved)
     return Hit(

@@ -6,7 +6,7 @@ from unstall.analysis.graphs import closure
 from unstall.analysis.heat.guards import Guard
 from unstall.analysis.heat.route import Level, Route
 from unstall.analysis.link.expressions import EXPRESSIONS, expression, place
-from unstall.analysis.link.program import Function, Op
+from unstall.analysis.link.program import Function, Loop, Op
 from unstall.analysis.lower.ir import Is, Mark
 from unstall.analysis.values.lattice import Kind
 from unstall.analysis.values.sizes import Extent
@@ -83,7 +83,7 @@ def _judge_join(code: Code, op: Op) -> Verdict:
 
 
 def _stays_small(code: Code, operands: list[Op], route: Route) -> bool:
-    if any(map(_is_next_token, operands)):
+    if any(map(_is_next_token, operands)) or any(it.method == "nonzero" for it in operands):
         return True
     if route.loop is None:
         return False
@@ -111,9 +111,15 @@ def _rating(code: Code, operands: list[Op], route: Route) -> Rating:
         return low("the result stays small")
     if route.level == Level.STEP and (loop is None or code.loops.has_many_steps(loop)):
         return high("it grows with every step", is_proved=route.is_proved)
-    if route.level == Level.ITEM and (loop is None or code.loops.follows_data(loop)):
+    if route.level == Level.ITEM and (loop is None or _is_long_run(code, loop, route)):
         return medium("it grows with the data")
     return low("nothing shows that there are many rounds")
+
+
+def _is_long_run(code: Code, loop: Loop, route: Route) -> bool:
+    """An inner loop that only its names tie to the data covers a small part of it."""
+    is_outermost = len(loop.function.loops_around(loop.subject)) == 1
+    return code.loops.follows_data(loop) and (is_outermost or route.is_proved)
 
 
 def _grows_by_a_step(call: Op) -> bool:

@@ -93,6 +93,13 @@ def _rating(
     neighbours = along(code, wait.op, route)
     if waits_anyway(code, neighbours, route):
         return low("the step waits for something else anyway")
+    is_reported = fate in (Fate.LOGGED, Fate.RECORDED) and (route.depth or not route.loop)
+    if (
+        is_reported
+        or not route.is_close
+        or (route.loop and not code.loops.has_many_steps(route.loop))
+    ):
+        return low("other code decides how often the value is needed")
     is_inner = route.loop and not code.heat.work_of(route).optimises and not route.depth
     if route.is_nested or (is_inner and any(it.is_nested and not it.depth for it in routes)):
         return medium("a loop within the step waits in each of its rounds")
@@ -120,10 +127,9 @@ def _is_per_row(code: Code, wait: Wait, route: Route) -> bool:
 def _is_ragged(wait: Wait) -> bool:
     loop = wait.op.function.loops_around(wait.op)[0]
     is_kept = any(
-        it.kind in (Is.COMPREHENSION, Is.CARRY, Is.LIST) or it.method == "append"
-        for it in wait.op.users
+        it.kind in (Is.COMPREHENSION, Is.LIST) or it.method == "append" for it in wait.op.users
     )
-    return len(loop.ops) > _SHORT_BODY or bool(is_kept and wait.remedy.startswith("use `where`"))
+    return len(loop.ops) > _SHORT_BODY or bool(is_kept and wait.remedy) or wait.op.kind == Is.TEST
 
 
 def _is_over_rows(code: Code, loop: Loop) -> bool:

@@ -31,6 +31,7 @@ _KEEP_THE_TYPE = frozenset({"sum", "cpu", "view", "reshape", "flatten", "detach"
 _FRACTIONAL = re.compile(r"loss|criterion|mean|norm|entropy|\.float\(\)| / ", re.IGNORECASE)
 _PLAIN_BASES = ("object", "paddle.metric.Metric")
 _LONGEST_TERM = 35
+_MOST_READERS = 2
 _AFTER_THE_LOOP = "sum on the device, and read the total after the loop"
 
 
@@ -132,6 +133,7 @@ def _keep_on_device(
     others = [it for it in uses if not script.holds(total.statement, it)]
     readers: list[ast.expr] = [it for it in others if isinstance(it.ctx, ast.Load)]
     starts = {_literal_type(script, it) for it in others if it not in readers}
+    require(len(readers) <= _MOST_READERS, "too many places would have to convert the total")
     require(starts and starts <= {int, float}, "the total is also set elsewhere")
     tensor = total.read.tensor
     term = layout.operand(script, tensor)

@@ -44,7 +44,7 @@ def judge(code: Code, op: Op) -> Verdict:
     return Hit(
         op,
         medium("arrays are converted again and again")
-        if certain and routes
+        if certain and routes and (is_grown or len(elements) > 1)
         else low("it runs once, or its elements may be plain lists"),
         "a list of arrays is converted one number at a time"
         + (f" {every(routes[0])}" if routes else ""),
