@@ -7,7 +7,7 @@ from collections.abc import Callable
 from unstall.analysis.graphs import closure
 from unstall.analysis.link.expressions import expression, words_of
 from unstall.analysis.link.program import Loop, Op
-from unstall.analysis.lower.ir import Decides, In, Is
+from unstall.analysis.lower.ir import Decides, In, Is, Region
 from unstall.analysis.solver import Solver
 from unstall.analysis.values.evaluation import Values
 from unstall.analysis.values.lattice import Kind
@@ -142,13 +142,19 @@ def _divides(op: Op) -> bool:
 
 
 def _early_exits(loop: Loop) -> list[Op]:
-    """The tests that can end it before it has run its course."""
+    """The conditions that can end it before it has run its course."""
+    ops, regions = loop.function.ops, loop.function.regions
+    leaving = (it for it in regions if it.kind in In.BRANCHES and not it.implied and it.exit)
+    inside = (it for it in leaving if loop.region.start <= it.start <= it.end <= loop.region.end)
     return [
-        op
-        for op in loop.ops
-        if op.kind == Is.TEST
-        and (
-            op.name == Decides.RETURN
-            or (op.name == Decides.BREAK and op.function.loops_around(op)[0] == loop)
-        )
+        ops[it.subject]
+        for it in inside
+        if it.exit == Decides.RETURN
+        or (it.exit == Decides.BREAK and _loop_of(regions, it) is loop.region)
     ]
+
+
+def _loop_of(regions: list[Region], inner: Region) -> Region:
+    while inner.kind not in In.LOOPS and inner.parent >= 0:
+        inner = regions[inner.parent]
+    return inner

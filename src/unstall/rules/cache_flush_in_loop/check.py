@@ -33,6 +33,8 @@ def judge(code: Code, op: Op) -> Verdict:
     routes = [r for r in routes if not r.is_throttled and Guard.DATA not in r.guards]
     routes = [r for r in routes if r.level != Level.ITEM or r.depth <= 1]
     routes = [r for r in routes if r.unit != "request" or code.heat.work_of(r).runs_model]
+    if what == "collect":
+        routes = [route for route in routes if not _is_benchmark(op, route)]
     if what not in _EFFECTS:
         if any("non_blocking" in call.name for call in op.function.calls):
             return "a non-blocking copy has to finish before the host can use it"
@@ -70,12 +72,11 @@ def _rating(code: Code, what: str, route: Route) -> Rating:
 
 
 def _is_timing(code: Code, op: Op, route: Route) -> bool:
-    for function in route.frames(op):
-        title = words(function.scope) | words(function.module.location)
-        is_clocked = any(
-            code.has(call, Trait.READS_CLOCK) or call.method == "elapsed_time"
-            for call in function.calls
-        )
-        if is_clocked or not title.isdisjoint(Words.TIMING):
-            return True
-    return False
+    calls = (call for function in route.frames(op) for call in function.calls)
+    is_clocked = any(code.has(it, Trait.READS_CLOCK) or it.method == "elapsed_time" for it in calls)
+    return is_clocked or _is_benchmark(op, route)
+
+
+def _is_benchmark(op: Op, route: Route) -> bool:
+    titles = (words(it.scope) | words(it.module.location) for it in route.frames(op))
+    return any(title & Words.TIMING for title in titles)

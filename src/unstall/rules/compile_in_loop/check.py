@@ -13,6 +13,7 @@ from unstall.rules.context import Code, Hit, Rating, Verdict, every, high, low, 
 
 _CACHES_BY_FUNCTION = ("jax", "flax", "equinox")
 _CACHES_BY_CODE = "torch.compile"
+_FAR = 4
 _RUNS_OF_A_MODEL = ("experiment", "fold", "seed", "trial")
 
 
@@ -52,6 +53,8 @@ def _rating(code: Code, op: Op, name: str, route: Route, is_changing: bool) -> R
         if route.level == Level.STEP and route.loop and route.is_close:
             return medium("a loop of steps close by traces it again")
         return low("some caller probably compiles the whole")
+    if route.depth > _FAR:
+        return low("the calls on the way may not be made in every round")
     if route.level == Level.STEP:
         return high("every step compiles", is_proved=route.is_proved)
     if op.method == "hybridize":
@@ -73,7 +76,9 @@ def _compiles_again(code: Code, op: Op, name: str, route: Route) -> bool:
         return False  # a Flax module runs inside its caller's jit
     if name.startswith(_CACHES_BY_FUNCTION) and any(site.handed_by for site in route.sites):
         return False  # JAX code hands functions to helpers that trace them
-    if route.loop and code.heat.is_traced(route.loop.function):
+    iterables = code.ranges.iterables(route.loop) if route.loop else ()
+    is_in_graph = any(code.calls.name(it) == "tensorflow.range" for it in iterables)
+    if is_in_graph or (route.loop and code.heat.is_traced(route.loop.function)):
         return False
     is_run = _is_called_here(op) or (code.has(op, Trait.TRACES_CALLBACK) and serves(route))
     if route.level == Level.UNKNOWN and not is_run:

@@ -30,6 +30,8 @@ def judge(code: Code, op: Op) -> Verdict:
         or code.value(dense).kind == Kind.OBJECT
     ):
         return _judge_round_trip(code, op) or "it is not given a dense matrix"
+    if dense.kind == Is.PARAM and op.function.mentions("issparse", "isspmatrix"):
+        return "the function takes either kind of matrix"
     steps = list(closure([dense], lambda part: _made_from(code, part)))
     copy = next((part for part in steps if part.kind == Is.BINARY and _made_from(code, part)), None)
     made = next((part for part in steps if _is_large_dense(code, part)), None)

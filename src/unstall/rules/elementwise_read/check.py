@@ -65,6 +65,8 @@ def _rating(
     is_validation = wait.op.kind == Is.TEST and wait.op.name == Decides.RAISE
     if is_validation or (code.has(whole, Trait.FILLS) and not steps):
         return low("it only checks inputs or sets things up")
+    if any(it.unit == "sample" or (it.sites and it.sites[-1].callback_unit) for it in steps[:1]):
+        return low("a loader's code runs on the host")
     reads_rows = code.once(_reads_rows_too, loop)
     if code.ranges.early_exits(loop) or reads_rows or _is_dwarfed(code, steps):
         return low("the loop ends early, or the step waits for more than this anyway")

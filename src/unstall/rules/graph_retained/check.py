@@ -128,6 +128,8 @@ def judge(code: Code, op: Op) -> Verdict:
         return "it does not outlive a training step"
     if any(map(gradients.reaches_backward, holders)):
         return "what it keeps is differentiated later"
+    if op.kind == Is.BINARY and _is_reset(op, routes[0]):
+        return "the loop starts the sum afresh every few steps"
     kept_in = keeper.arg(0) if keeper.kind == Is.INDEX else keeper
     return Hit(
         op,
@@ -138,6 +140,11 @@ def judge(code: Code, op: Op) -> Verdict:
         _DETACH,
         routes,
     )
+
+
+def _is_reset(total: Op, route: Route) -> bool:
+    merges = (it for it in total.users if it.kind == Is.PHI and route.loop and route.loop.holds(it))
+    return any(part.kind == Is.CONST for it in merges for part in it.operands)
 
 
 def _is_output(op: Op) -> bool:

@@ -77,6 +77,8 @@ def _hit(op: Op, haystack: Op, rating: Rating, routes: list[Route]) -> Hit:
 
 
 def _rating(code: Code, haystack: Op, origin: Op, routes: list[Route]) -> Rating:
+    if any(code.value(it).kind != Kind.LIST for it in code.flow.origins(haystack)):
+        return doubt("some of its sources may give a dict or a set")
     is_read = code.has(origin, Trait.READS_FILE)
     if not (
         _is_as_long_as_file(code, haystack, origin)
@@ -87,9 +89,19 @@ def _rating(code: Code, haystack: Op, origin: Op, routes: list[Route]) -> Rating
     if not (route := next((it for it in routes if _is_frequent(code, it)), None)):
         return low("it is searched too seldom to matter")
     is_proved = route.is_proved and code.sizes.proved(haystack) >= Extent.LARGE
+    if not (is_proved or _is_used_often(code, haystack, route)):
+        return low("one pass over a list of unknown length may be quick")
     if not is_proved and words_of(haystack) & Words.SHORT_LIST:
         return low("the list is named like a short one")
     return high("a long list is searched for every item", is_proved=is_proved)
+
+
+def _is_used_often(code: Code, haystack: Op, route: Route) -> bool:
+    """It outlasts the call, grows as it is searched, or is searched for each word of a text."""
+    if route.loop is None or route.is_nested or haystack.kind in (Is.ATTR, Is.NAME):
+        return True
+    grows = any(map(route.loop.holds, code.links.aliases.handling(haystack)))
+    return grows or any(it.method == "split" for it in code.ranges.iterables(route.loop))
 
 
 def _is_indexed_by_text(code: Code, haystack: Op) -> bool:

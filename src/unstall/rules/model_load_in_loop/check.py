@@ -87,6 +87,10 @@ def _loads_the_same(code: Code, op: Op, route: Route, *, is_hopeful: bool) -> bo
     if code.has(op, Trait.HIDES_LOAD):
         return True
     inputs = [arg for arg in op.operands[1:] if not code.is_a(arg, Trait.SESSION)]
+    site = route.site
+    paths = (code.calls.passed(site, it) for it in inputs[:1] if site and it.kind == Is.PARAM)
+    if any(it and it.kind == Is.CONST and it.name is None for it in paths):
+        return False  # this caller gives it no file, and so must take another branch
     if any(_is_open_stream(code, arg, route) for arg in inputs):
         return False
     if code.calls.name(op).endswith("Saver.restore"):

@@ -89,9 +89,7 @@ def _stays_small(code: Code, operands: list[Op], route: Route) -> bool:
         return False
     names = {operand.label for operand in operands if operand.kind == Is.CARRY}
     places = {place(operand) for operand in operands if operand.kind in (Is.ATTR, Is.INDEX)}
-    tested = (
-        part for test in code.ranges.early_exits(route.loop) for part in expression(test.arg(0))
-    )
+    tested = (part for test in code.ranges.early_exits(route.loop) for part in expression(test))
     stops_at_a_size = any(part.label in names or place(part) in places for part in tested)
     return stops_at_a_size or code.ranges.is_counted_short(route.loop)
 

@@ -100,8 +100,10 @@ def _rating(
         or (route.loop and not code.loops.has_many_steps(route.loop))
     ):
         return low("other code decides how often the value is needed")
-    is_inner = route.loop and not code.heat.work_of(route).optimises and not route.depth
-    if route.is_nested or (is_inner and any(it.is_nested and not it.depth for it in routes)):
+    is_inner = route.unit == "step" and not (route.depth or code.heat.work_of(route).optimises)
+    if route.is_nested or (
+        is_inner and any(it.is_nested and it.loop and not it.depth for it in routes)
+    ):
         return medium("a loop within the step waits in each of its rounds")
     sites = {
         it.site for it in routes if it.depth and (it.loop, it.entry) == (route.loop, route.entry)
