@@ -95,6 +95,8 @@ def placed(searches: Mapping[str, Sequence[Search]], placer: Placer) -> Outcome:
 
 def run(job: Job, slices: Sequence[list[Module]]) -> list[Outcome]:
     """The slices share one analysis, so each outcome rests on all that was read up to it."""
+    for module in job.index.modules:
+        module.start_over()
     analysis, outcomes = Analysis(job.index, job.facts), []
     searchers = {rule: Searcher(analysis, rule) for rule in job.rules}
     for own in slices:
@@ -105,8 +107,6 @@ def run(job: Job, slices: Sequence[list[Module]]) -> list[Outcome]:
         outcome.readings = {number: reading for number, reading in others if reading}
         outcomes.append(outcome)
     analysis.ledger.clear()
-    for module in job.index.modules:
-        module.start_over()
     return outcomes
 
 

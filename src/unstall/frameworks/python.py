@@ -26,7 +26,9 @@ UNREPEATABLE = re.compile(
     re.IGNORECASE,
 )
 DRAW_DATA = names("next __next__ next_batch get_batch get_next sample recv read readline")
-STATEFUL = DRAW_DATA | names("input get pop popleft get_nowait step run download suggest")
+STATEFUL = DRAW_DATA | names(
+    "input get pop popleft get_nowait step run download suggest latest_checkpoint"
+)
 """Calls that give something new each time."""
 TYPE_TESTS = names("isinstance hasattr getattr callable is_tensor len get")
 NEED_A_NUMBER = names("float int bool range")

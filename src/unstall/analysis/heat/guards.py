@@ -146,7 +146,12 @@ class Guards:
         if op.kind == Is.CALL:
             if op.arg(0).spelling == "len" and op.positional and op.arg(1).kind == Is.LIST:
                 return bool(self._values.links.aliases.handling(op.arg(1)))
-            return len(op.args) > 1 and op.arg(0).spelling not in python.TYPE_TESTS
+            spelling = op.arg(0).spelling
+            return (
+                spelling not in python.TYPE_TESTS
+                if op.operands[1:]
+                else spelling in python.STATEFUL
+            )
         if op.kind in (*EXPRESSIONS, Is.PHI) and op.name not in arrays.DESCRIPTIONS:
             return self._values.of(op).kind == Kind.TENSOR
         return op.kind in (Is.ITERATE, Is.CARRY, Is.UNPACK)

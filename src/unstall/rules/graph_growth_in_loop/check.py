@@ -37,6 +37,8 @@ def judge(code: Code, op: Op) -> Verdict:
     name = code.calls.name(op)
     if op.method.startswith("assign") and not op.positional:
         return None
+    if op.method.startswith("assign") and not op.users:
+        return "nothing runs its result, so it is eager code"
     routes = [route for route in code.routes(op) if _grows(code, op, route)]
     if not routes:
         return "no loop both adds it and runs the same graph"

@@ -188,6 +188,8 @@ def _judge_conversion(code: Code, upload: Op, made: Op) -> Verdict:
 def _judge_repeat(code: Code, upload: Op, source: Op, is_model: bool) -> Verdict:
     routes = [it for it in _steps(code, upload) if code.invariance(it, upload).holds_for(source)]
     routes = [it for it in routes if not is_model or (it.loop and not it.depth)]
+    fills = [it for it in _inputs(source) if code.has(it, Trait.FILLS)]
+    routes = [it for it in routes if not (it.loop and any(map(it.loop.holds, fills)))]
     if not routes or _is_refilled(code, upload, source):
         return "no step moves the same data again"
     if is_model and "cpu" in upload.function.calls_by_spelling:

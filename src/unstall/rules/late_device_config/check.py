@@ -8,7 +8,7 @@ from unstall.analysis.lower.ir import In, Is
 from unstall.frameworks import pytorch, tensorflow
 from unstall.frameworks.facts import FRAMEWORKS
 from unstall.frameworks.schema import Trait
-from unstall.rules.context import Code, Hit, Origin, Verdict, medium
+from unstall.rules.context import Code, Hit, Origin, Verdict, doubt, medium
 
 
 def candidates(code: Code) -> Iterable[Op]:
@@ -46,11 +46,22 @@ def judge(code: Code, op: Op) -> Verdict:
     what = f"`{variable}` is" if variable else "the GPU options are"
     return Hit(
         op,
-        medium("the setting has no effect"),
+        medium("the setting has no effect")
+        if _is_near(code, first, op)
+        else doubt("the two may not run in one process, or in this order"),
         f"{what} set too late: `{first.arg(0).spelling}` has initialised the devices",
         "move the setting above the first use of a device, or give that use the same options",
         origins=[Origin(first, "the devices are initialised here")],
     )
+
+
+def _is_near(code: Code, first: Op, op: Op) -> bool:
+    """Whether one function, or an import, leads to both within a call."""
+    before, after = (
+        {it.function, *(site.op.function for site in code.callers(it.function))}
+        for it in (first, op)
+    )
+    return bool(before & after) or any(not it.number for it in before)
 
 
 def _has_memory_options(code: Code, session: Op) -> bool:

@@ -6,7 +6,7 @@ from unstall.analysis.effects.keeping import is_kept
 from unstall.analysis.heat.guards import Guard
 from unstall.analysis.heat.route import Level, Route
 from unstall.analysis.link.program import Op
-from unstall.analysis.lower.ir import Is
+from unstall.analysis.lower.ir import In, Is
 from unstall.frameworks.schema import Trait
 from unstall.rules.context import (
     NOT_REPEATED,
@@ -74,8 +74,9 @@ def _rating(code: Code, routes: list[Route]) -> Rating:
 
 def _is_frequent(code: Code, route: Route) -> bool:
     """A count that calls a helper, and runs no model, is most likely building a few of them."""
-    if Guard.DATA in route.guards and route.depth > 1:
-        return False  # in a helper, that is how a first call is told apart
+    is_serving = route.loop is not None and route.loop.region.kind == In.WHILE
+    if Guard.DATA in route.guards and (route.depth > 1 or is_serving):
+        return False  # that is how a first call, or a command to load, is told apart
     if route.level != Level.ITEM or route.loop is None:
         return route.level >= Level.ITEM
     return not (route.depth and code.ranges.is_counted(route.loop))

@@ -85,6 +85,10 @@ def _judge_join(code: Code, op: Op) -> Verdict:
 def _stays_small(code: Code, operands: list[Op], route: Route) -> bool:
     if any(map(_is_next_token, operands)) or any(it.method == "nonzero" for it in operands):
         return True
+    held = (it for it in operands if it.kind == Is.ATTR)
+    stored = (value for it in held for value in code.flow.sources(it))
+    if any(it.kind == Is.INDEX and it.arg(1).kind == Is.SLICE for it in stored):
+        return True  # a sliding window, which other code trims
     if route.loop is None:
         return False
     names = {operand.label for operand in operands if operand.kind == Is.CARRY}
@@ -139,6 +143,8 @@ def _judge_resize(code: Code, op: Op) -> Verdict:
     sizes = [part for arg in op.positional for part in (arg, *arg.operands)]
     if not any(size.kind == Is.BINARY and size.name in ("+", "+=") for size in sizes):
         return None
+    if any(size.kind == Is.CALL and size.arg(0).spelling == "min" for size in sizes):
+        return "its size has a limit"
     routes = [
         route
         for route in code.routes(op, Level.ITEM)
