@@ -60,8 +60,10 @@ def _rating(code: Code, op: Op, name: str, route: Route, is_changing: bool) -> R
     if op.method == "hybridize":
         return low("it only records a graph, and trainers switch it around evaluation")
     is_per_model = is_changing and route.unit != "epoch" and not route.is_throttled
+    is_per_job = route.unit == "round of an outer loop" and op in op.function.results
     if (
         is_per_model
+        or is_per_job
         or route.unit in _RUNS_OF_A_MODEL
         or (route.loop and code.loops.is_sweep(route.loop))
     ):
