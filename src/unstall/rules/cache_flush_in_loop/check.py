@@ -66,7 +66,7 @@ def _rating(code: Code, what: str, route: Route) -> Rating:
     work = code.heat.work_of(route)
     if not route.is_close or (work.can_loop_over_steps and not work.optimises):
         return low("each round may be a long job")
-    if what == "empty_cache" and route.loop and not work.optimises and route.unit != "batch":
+    if what == "empty_cache" and route.loop and not code.loops.has_many_steps(route.loop):
         return low("chunks of a large computation may need the room")
     return medium("every step pays for it")
 

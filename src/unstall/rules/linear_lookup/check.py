@@ -97,11 +97,11 @@ def _rating(code: Code, haystack: Op, origin: Op, routes: list[Route]) -> Rating
 
 
 def _is_used_often(code: Code, haystack: Op, route: Route) -> bool:
-    """It outlasts the call, grows as it is searched, or is searched for each word of a text."""
+    """It outlasts the call, grows, gives positions, or is searched for each word of a text."""
     if route.loop is None or route.is_nested or haystack.kind in (Is.ATTR, Is.NAME):
         return True
-    grows = any(map(route.loop.holds, code.links.aliases.handling(haystack)))
-    return grows or any(it.method == "split" for it in code.ranges.iterables(route.loop))
+    is_kept_up = any(it.kind == Is.ATTR and it.name in ("append", "index") for it in haystack.users)
+    return is_kept_up or any(it.method == "split" for it in code.ranges.iterables(route.loop))
 
 
 def _is_indexed_by_text(code: Code, haystack: Op) -> bool:

@@ -93,7 +93,8 @@ def _rating(
     neighbours = along(code, wait.op, route)
     if waits_anyway(code, neighbours, route):
         return low("the step waits for something else anyway")
-    is_reported = fate in (Fate.LOGGED, Fate.RECORDED) and (route.depth or not route.loop)
+    is_handed_back = fate == Fate.RECORDED and route.depth
+    is_reported = is_handed_back or (fate in (Fate.LOGGED, Fate.RECORDED) and not route.loop)
     if (
         is_reported
         or not route.is_close
