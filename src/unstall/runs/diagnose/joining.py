@@ -205,7 +205,7 @@ class _Join:
     def _by_events(self, finding: Finding, total: Total) -> Finding:
         verdict = events.judge(total, self._sources)
         impact, message = finding.impact, finding.message
-        if total.kind in _COMPILES and verdict is not None:
+        if total.kind in (*_COMPILES, *totals.SERIALISED) and verdict is not None:
             message = verdict.message
         if total.kind == kinds.READ and events.is_on_cpu(total):
             is_free = total.share < events.NOTICEABLE_SHARE
