@@ -15,10 +15,11 @@ from pathlib import Path
 
 import msgspec
 
-from unstall.checking import absolute, relative
+from unstall.checking import absolute
 from unstall.errors import UsageError
 from unstall.finding import IMPACT_RANK, Finding, Impact
 from unstall.report import Report
+from unstall.source.paths import relative
 from unstall.source.read import Source, Unreadable, decode, read_bytes
 
 FORMAT_VERSION = 1

@@ -17,6 +17,7 @@ from unstall.mistakes import grouped
 from unstall.report import Report, Skipped
 from unstall.settings.files import SettingsResolver
 from unstall.settings.table import merged
+from unstall.source.paths import relative
 from unstall.source.projects import Project, ProjectFinder, nearest_with
 from unstall.source.walk import SUFFIXES, Walker
 
@@ -46,14 +47,6 @@ class Plan:
 def absolute(path: str | os.PathLike[str]) -> Path:
     """Links are left unresolved, so that findings carry the paths that the user knows."""
     return Path(os.path.abspath(path))
-
-
-def relative(path: Path, start: Path | None = None) -> str:
-    try:
-        return Path(os.path.relpath(path, start or os.curdir)).as_posix()
-    except ValueError:
-        # On Windows, no relative path leads to another drive.
-        return path.as_posix()
 
 
 def plan(

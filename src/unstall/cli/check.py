@@ -28,6 +28,7 @@ from unstall.render.wording import plural
 from unstall.report import Report
 from unstall.settings.files import SettingsResolver
 from unstall.settings.selection import Selection, selectors
+from unstall.source.paths import relative
 
 _STDIN = "-"
 _FORMATS_WITH_STATISTICS = (OutputFormat.FULL, OutputFormat.CONCISE, OutputFormat.JSON)
@@ -141,7 +142,7 @@ def command(
         output.write(describe(first_settings), output_file)
         return 0
     if show_files:
-        listing = "".join(f"{printable(checking.relative(path))}\n" for path in plan.focus)
+        listing = "".join(f"{printable(relative(path))}\n" for path in plan.focus)
         output.write(listing, output_file)
         return 0
 

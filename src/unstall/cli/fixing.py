@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from unstall.checking import Plan, relative
+from unstall.checking import Plan
 from unstall.cli import output
 from unstall.errors import UsageError
 from unstall.fixing.api import Applied, file_to_edit, unified_diff, write_fixed
@@ -19,6 +19,7 @@ from unstall.render.plain_text import printable
 from unstall.render.wording import plural
 from unstall.report import Report
 from unstall.rewrite.known import KnownOf
+from unstall.source.paths import relative
 
 
 class Check(NamedTuple):

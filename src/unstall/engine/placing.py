@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from itertools import islice
 from pathlib import Path
@@ -11,16 +10,10 @@ from unstall.analysis.heat.route import Level, Route
 from unstall.analysis.link.program import Module, Op
 from unstall.finding import IMPACT_RANK, Finding, Hop, Role
 from unstall.rules.context import Hit
+from unstall.source.paths import relative
 from unstall.source.read import Source, Unreadable, decode, is_notebook, read_bytes
 
 _MOST_OTHERS = 12
-
-
-def relative(path: Path) -> str:
-    try:
-        return Path(os.path.relpath(path)).as_posix()
-    except ValueError:  # on another drive
-        return path.as_posix()
 
 
 def by_mistake(hits: Iterable[Hit]) -> Iterator[list[Hit]]:

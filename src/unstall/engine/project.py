@@ -17,13 +17,14 @@ from unstall.declarations import Declarations
 from unstall.engine.cache import Cache
 from unstall.engine.live import Live
 from unstall.engine.loading import RECURSION_LIMIT, Failure, load
-from unstall.engine.placing import Placer, relative
+from unstall.engine.placing import Placer
 from unstall.engine.running import Job
 from unstall.engine.scheduling import outcomes
 from unstall.finding import Finding, reading_order
 from unstall.frameworks.facts import Facts
 from unstall.report import Report, Skipped
 from unstall.rules.catalog import RULE_NAMES, STATIC_RULE_NAMES
+from unstall.source.paths import relative
 
 
 class Engine:

@@ -15,12 +15,13 @@ from unstall.analysis.link.index import Index, Question
 from unstall.analysis.link.program import Module, Op, Reading
 from unstall.analysis.solver import Solver
 from unstall.analysis.whole import Analysis
-from unstall.engine.placing import Placer, by_mistake, relative
+from unstall.engine.placing import Placer, by_mistake
 from unstall.finding import Finding
 from unstall.frameworks.facts import Facts
 from unstall.report import Skipped
 from unstall.rules.catalog import module_name
 from unstall.rules.context import Code, Hit, Rule
+from unstall.source.paths import relative
 
 
 class Job(Struct, frozen=True):

@@ -12,10 +12,10 @@ import msgspec
 from unstall.analysis.link.program import Module
 from unstall.analysis.lower.ir import LoweredFile
 from unstall.engine.cache import Cache
-from unstall.engine.placing import relative
 from unstall.engine.revision import Revision, compare
 from unstall.engine.running import Job, Outcome
 from unstall.finding import Finding, Hop
+from unstall.source.paths import relative
 from unstall.source.read import is_notebook
 
 

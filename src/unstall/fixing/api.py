@@ -17,6 +17,7 @@ from unstall.rewrite.edits import Batch, Edit
 from unstall.rewrite.known import KnownOf
 from unstall.rewrite.offer import Declined
 from unstall.rewrite.script import Script
+from unstall.source.paths import relative
 from unstall.source.read import Unreadable, read_bytes
 
 _NOTHING: Mapping[Path, bytes] = MappingProxyType({})
@@ -135,7 +136,7 @@ def unified_diff(
 
     return "".join(
         file_diff(
-            _shown(path, root),
+            relative(path, root),
             originals[path] if path in originals else path.read_bytes(),
             contents[path],
         )
@@ -152,12 +153,5 @@ def write_fixed(applied: Applied) -> list[Skipped]:
         try:
             replace_content(path, applied.originals[path], content)
         except NotWritten as reason:
-            left_alone.append(Skipped(_shown(path), str(reason)))
+            left_alone.append(Skipped(relative(path), str(reason)))
     return left_alone
-
-
-def _shown(path: Path, root: Path | None = None) -> str:
-    try:
-        return Path(os.path.relpath(path, root)).as_posix()
-    except ValueError:  # on another drive
-        return path.as_posix()

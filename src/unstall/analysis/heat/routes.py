@@ -45,13 +45,17 @@ def _best(routes: list[Route]) -> list[Route]:
     return kept
 
 
+def _merged(earlier: list[Route], later: list[Route]) -> list[Route]:
+    return _best(earlier + later)
+
+
 class Routes:
     def __init__(self, solver: Solver, values: Values, guards: Guards, loops: Loops) -> None:
         self._values, self._calls, self._classes = values, values.calls, values.links.classes
         self._guards, self._loops = guards, loops
         self._links: dict[tuple[CallSite | Loop, Link | None], Link] = {}
-        self._entering = solver.summary(self._find_entering, [], lambda a, b: _best(a + b))
-        self._summary = solver.summary(self._find_summary, [], lambda a, b: _best(a + b))
+        self._entering = solver.summary(self._find_entering, [], _merged)
+        self._summary = solver.summary(self._find_summary, [], _merged)
         self._inputs = solver.summary(self._find_inputs, [])
 
     def to(self, op: Op) -> list[Route]:

@@ -111,13 +111,6 @@ class Index:
         return aliases
 
     @cached_property
-    def by_directory(self) -> Mapping[str, list[Module]]:
-        modules = defaultdict(list)
-        for module in self.modules:
-            modules[module.directory].append(module)
-        return modules
-
-    @cached_property
     def imported_roots(self) -> frozenset[str]:
         """The top-level packages that any file imports, or is part of."""
         return frozenset(
@@ -149,9 +142,6 @@ class Program:
 
     def modules_mentioning(self, name: str) -> list[Module]:
         return self._ask(_MENTIONS, name)
-
-    def modules_in(self, directory: str) -> list[Module]:
-        return self.index.by_directory.get(directory, [])
 
     def count_definitions(self, name: str) -> int:
         return len(self._ask(_DEFINES, name))
