@@ -17,7 +17,13 @@ SMALLEST_GAIN = 1.3
 """Below this, a ratio of two timings on a shared machine is noise."""
 SMALLEST_MEMORY_SAVING = 50
 """In megabytes."""
-NEED_AN_ACCELERATOR = {"sync-in-loop", "host-then-device", "late-device-config"}
+NEED_AN_ACCELERATOR = {
+    "sync-in-loop",
+    "host-then-device",
+    "late-device-config",
+    "gradient-sync",
+    "device-at-import",
+}
 
 
 def programs_of(rule):
@@ -69,7 +75,7 @@ def table_row(rule, python, repeats):
     outputs = {run["output"] for run in runs}
     if len(outputs) != 1:
         sys.exit(f"{rule}: the two programs print different results: {sorted(outputs)}")
-    link = f"[`{rule}`](../src/unstall/rules/{catalog.module_name(rule)}.md)"
+    link = f"[`{rule}`](../src/unstall/rules/{catalog.module_name(rule)}/page.md)"
     return f"| {link} | {catalog.summary(rule)} | {describe_gain(rule, runs[::2], runs[1::2])} |"
 
 

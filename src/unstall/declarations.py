@@ -21,3 +21,5 @@ class Declarations:
     """A function's qualified name, to the rule that reports it: one of `DECLARABLE_RULES`."""
     step_hooks: tuple[str, ...] = ()
     """Qualified names of functions or methods that run once per step; overrides count too."""
+    fast_twins: Mapping[str, str] = field(default_factory=dict)
+    """The pattern of a slow call, to what replaces it."""

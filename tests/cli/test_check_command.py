@@ -89,6 +89,24 @@ def test_declared_costly_calls_and_hooks_reach_the_analysis(check):
     assert check("agent.py").places == [("model-load-in-loop", "agent.py", 5)]
 
 
+def test_a_declared_twin_is_reported_and_put_in(check, cli):
+    Path("shapes.py").write_text("def all_gaps(a, b): ...\ndef nearest(a, b): ...\n")
+    Path("match.py").write_text(
+        "from shapes import all_gaps\n\n"
+        "first = all_gaps(points, shops).min(1)\n"
+        "for points in open('points.txt'):\n"
+        "    print(all_gaps(points, shops).min(1), all_gaps(points, shops).min(0))\n"
+    )
+    assert check("match.py").places == []
+    Path("unstall.toml").write_text(
+        '[fast-twins]\n"shapes.all_gaps(A, B).min(1)" = "shapes.nearest(A, B)"'
+    )
+    assert check("match.py").places == [("slow-call", "match.py", 5)]
+    cli("check", "match.py", "--fix", "--unsafe-fixes")
+    assert "import shapes\n" in Path("match.py").read_text()
+    assert "print(shapes.nearest(points, shops), all_gaps(" in Path("match.py").read_text()
+
+
 def test_standard_input_stands_in_for_a_file(check, cli):
     unsaved = b"# a new line\n" + Path("metrics.py").read_bytes().replace(b"GRAPH", b"UNSAVED")
     arguments = ("-", "--stdin-filename", "metrics.py")

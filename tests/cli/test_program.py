@@ -67,7 +67,8 @@ def test_explain_shows_each_cause_with_its_remedies_and_rules(cli, cause):
 
 
 def test_every_prefix_of_a_released_rule_means_what_it_did(cli):
-    released = catalog.PATTERN_RULE_NAMES
+    released = set(catalog.PATTERN_RULE_NAMES) - set(catalog.SUSPECT_RULE_NAMES)
+    assert len(released) == 25
     for prefix in {rule[:length] for rule in released for length in range(1, len(rule) + 1)}:
         assert rules_matching(prefix) == {rule for rule in released if rule.startswith(prefix)}
     assert cli("explain", "linear") == cli("explain", "linear-lookup")

@@ -144,7 +144,8 @@ def test_the_description_is_itself_a_settings_file():
     write(
         "unstall.toml",
         'select = ["s"]\nexclude = ["é"]\nper-file-ignores = { "!a" = ["sy"] }\n'
-        'costly-calls = { "a.b" = "sync-in-loop" }\nstep-hooks = ["a.c"]',
+        'costly-calls = { "a.b" = "sync-in-loop" }\nstep-hooks = ["a.c"]\n'
+        'fast-twins = { "a.b(X)[0]" = "a.c(X, \'first\')" }',
     )
     before = settings_for()
     write("unstall.toml", describe(before))
@@ -165,6 +166,12 @@ def test_the_description_is_itself_a_settings_file():
         ("per-file-ignores = []", "`per-file-ignores` must be a table"),
         ('costly-calls = { "a.b" = "model-load" }', "did you mean `model-load-in-loop`?"),
         ('costly-calls = { "a.b" = ["sync-in-loop"] }', "maps a function to one rule"),
+        ('fast-twins = { "a.b(X)" = 1 }', "maps a slow call to a fast one"),
+        ('fast-twins = { "a.b(X" = "a.c(X)" }', "`a.b(X` is not a Python expression"),
+        ('fast-twins = { "X + Y" = "a.c(X)" }', "it must call a function or a method"),
+        ('fast-twins = { "a.b(x)" = "a.c(x)" }', "write `x` in capitals"),
+        ('fast-twins = { "a.b(X)" = "a.c(Y)" }', "`Y` is only in the fast form"),
+        ('fast-twins = { "a.b(lambda: X)" = "a.c(X)" }', "cannot hold `lambda: X`"),
         ('step-hooks = ["step"]', "`step` in `step-hooks` is not a qualified name"),
         ('extend = "gone.toml"', "names gone.toml, which is not a file"),
         ('extend = "unstall.toml"', "in a circle"),

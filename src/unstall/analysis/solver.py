@@ -18,18 +18,25 @@ _NESTED = 60
 """Deeper questions go on the work list instead of on Python's stack. No answer is cut short."""
 _REVISIONS = 6
 """Guesses can retract each other. After this many changes, an answer may only rise."""
-_MISSING: Any = object()
 
 
-class _Table:
-    __slots__ = ("answers", "cells", "equation", "join", "least")
+class _Table(dict[Any, Any]):
+    """The settled answers. As a dict, it gives them without a call of Python."""
+
+    __slots__ = ("ask", "cells", "equation", "join", "least")
 
     def __init__(
-        self, equation: Callable[[Any], Any], least: object, join: Callable[[Any, Any], Any] | None
+        self,
+        ask: Callable[[_Table, Any], Any],
+        equation: Callable[[Any], Any],
+        least: object,
+        join: Callable[[Any, Any], Any] | None,
     ) -> None:
-        self.equation, self.least, self.join = equation, least, join
-        self.answers: dict[Any, Any] = {}
+        self.ask, self.equation, self.least, self.join = ask, equation, least, join
         self.cells: dict[Any, _Cell] = {}
+
+    def __missing__(self, key: object) -> Any:
+        return self.ask(self, key)
 
 
 class _Cell:
@@ -61,7 +68,7 @@ class Ledger:
         """Free every answer, without waiting for the garbage collector."""
         self._readers.clear()
         for table in self.tables:
-            table.answers.clear()
+            table.clear()
             table.cells.clear()
 
     def note(self, fact: Hashable) -> None:
@@ -105,15 +112,9 @@ class Solver:
         `join` must rise in finitely many steps. Without one, an answer that never settles keeps
         its last value.
         """
-        table = _Table(equation, least, join)
+        table = _Table(self._ask, equation, least, join)
         self._ledger.tables.append(table)
-        settled, ask = table.answers.get, self._ask
-
-        def answer(key: _Key) -> _Answer:
-            found = settled(key, _MISSING)
-            return ask(table, key) if found is _MISSING else found  # type: ignore[no-any-return]
-
-        return answer
+        return table.__getitem__
 
     def _ask(self, table: _Table, key: object) -> Any:
         ledger = self._ledger
@@ -126,7 +127,7 @@ class Solver:
             else:
                 self._evaluate(cell)
                 if not (cell.is_open or ledger.is_live):
-                    table.answers[key] = table.cells.pop(key).answer
+                    table[key] = table.cells.pop(key).answer
                     return cell.answer
             self._unsettled.append(cell)
             if not self._depth:
@@ -144,7 +145,7 @@ class Solver:
             cell.is_queued = False
             self._evaluate(cell)
         for cell in () if self._ledger.is_live else self._unsettled:
-            cell.table.answers[cell.key] = cell.table.cells.pop(cell.key).answer
+            cell.table[cell.key] = cell.table.cells.pop(cell.key).answer
             cell.readers.clear()
         self._unsettled.clear()
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from unstall.analysis.effects.changes import Changes
 from unstall.analysis.effects.gradients import Gradients
+from unstall.analysis.effects.purity import Purity
 from unstall.analysis.effects.waits import Waits
 from unstall.analysis.heat.fate import Fates
 from unstall.analysis.heat.first_times import FirstTimes
@@ -15,6 +16,7 @@ from unstall.analysis.link.index import Index
 from unstall.analysis.link.links import Links
 from unstall.analysis.solver import Ledger, Solver
 from unstall.analysis.values.evaluation import Values
+from unstall.analysis.values.forms import Forms
 from unstall.analysis.values.sizes import Sizes
 from unstall.frameworks.facts import Facts
 
@@ -28,6 +30,8 @@ class Analysis:
         self.sizes = Sizes(values, ledger)
 
         self.changes = Changes(Solver(ledger), values)
+        self.forms = Forms(Solver(ledger), values)
+        self.purity = Purity(Solver(ledger), values, self.changes)
         self.gradients = Gradients(Solver(ledger), values)
         self.waits = Waits(Solver(ledger), values)
 

@@ -35,6 +35,7 @@ class Words:
     COUNTER: Final = names("step iter iteration epoch count counter idx")
     LIMIT: Final = names("num max type")
     DIAGNOSTIC: Final = names("debug verbose profile profiling visualize plot benchmark")
+    CHECKING: Final = names("debugging check test testing anomaly determinism deterministic")
     READY: Final = names("initialized initialised inited loaded built ready compiled reuse")
     RANK: Final = names("rank chief master main")
 
@@ -49,6 +50,10 @@ class Words:
     SMALL: Final = SETTING | names("meta info mean std anchor shape size dim len length stat spec")
     SHORT_LIST: Final = names("class classes label lang categories tag col column field header")
     LONG_LIST: Final = names("vocab vocabulary word stopword id user item node entity file sample")
+    MANY_KEYS: Final = names("id uid user item patient subject session query customer image file")
+    TOKENIZER: Final = names("tokenizer tokeniser")
+    FIXED_SHAPE: Final = names("diffusion clip siglip export")
+    CACHE: Final = names("cache cached past kv mems incremental")
     BIG: Final = names("data dataset state params weights embeddings")
     BULK: Final = names(
         "data dataset image feature embedding vector matrix train glove weights all"

@@ -48,7 +48,8 @@ class Placer:
     def finding(self, rule: str, group: list[Hit]) -> Finding:
         hit = group[0]
         op, module = hit.op, hit.op.function.module
-        place, source = self._at("call", op), self.source(module)
+        last, source = hit.last or op, self.source(module)
+        place = self._hop("call", module, op.line, last.end_line)
         origins = (
             it for it in hit.origins if (it.op.function, it.op.line) != (op.function, op.line)
         )
@@ -62,7 +63,7 @@ class Placer:
             line=place.line,
             column=source.column(op.line, op.column),
             end_line=place.end_line,
-            end_column=source.column(op.end_line, op.end_column),
+            end_column=source.column(last.end_line, last.end_column),
             message=hit.message,
             help=hit.help,
             chain=tuple(chain),

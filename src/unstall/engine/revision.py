@@ -7,7 +7,7 @@ from collections.abc import Hashable, Mapping
 from itertools import accumulate
 from typing import NamedTuple
 
-from unstall.analysis.link.program import Module, Op, Reading, decode_body
+from unstall.analysis.link.program import Function, Module, Op, Reading
 from unstall.analysis.lower.ir import Body, Is, LoweredFile
 
 _Key = tuple[Hashable, ...]
@@ -81,7 +81,8 @@ class _Version:
     def __init__(self, module: Module) -> None:
         self._file = file = module.lowered
         self._keys = _keys_of(file)
-        bodies = [decode_body(head.body) for head in file.functions]
+        functions = [Function(module, number) for number in range(len(file.functions))]
+        bodies = [function.body for function in functions]
         used = {operand for op in bodies[0].ops for operand in op.args}
         self._plain = {
             index: op
@@ -106,6 +107,8 @@ class _Version:
             for it in file.classes
         ]
         self.outline = (classes, file.aliases, file.imported_roots, module.is_test)
+        for function in functions:
+            function.release()
 
     def _place(self, function: int, index: int) -> int:
         return index if function else self._top_places[index]

@@ -19,7 +19,7 @@ from unstall.engine.placing import Placer, by_mistake
 from unstall.finding import Finding
 from unstall.frameworks.facts import Facts
 from unstall.report import Skipped
-from unstall.rules.catalog import module_name
+from unstall.rules.catalog import SUSPECT_RULE_NAMES, module_name
 from unstall.rules.context import Code, Hit, Rule
 from unstall.source.paths import relative
 
@@ -59,7 +59,9 @@ class Searcher:
         self._judged = solver.summary(self._judge, Search()) if is_live else self._judge
 
     def candidates(self, own: Sequence[Module]) -> list[Op]:
-        self.code.own = own
+        # In a test they would be low, whatever the data.
+        is_suspect = self.code.rule in SUSPECT_RULE_NAMES
+        self.code.own = [it for it in own if not (is_suspect and it.is_test)]
         return sorted(set(self.rule.candidates(self.code)), key=_position)
 
     def search(self, own: Sequence[Module]) -> Search:

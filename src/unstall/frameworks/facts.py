@@ -17,6 +17,7 @@ from unstall.frameworks import (
     torch_ecosystem,
 )
 from unstall.frameworks.schema import Embeds, Framework, Hook, Trait
+from unstall.frameworks.twins import declared_twins
 
 FRAMEWORKS: tuple[Framework, ...] = tuple(
     module.FACTS
@@ -41,6 +42,7 @@ class Facts:
         self.roots = {root for framework in FRAMEWORKS for root in framework.roots}
         self.tensors = {f.tensor: f for f in reversed(FRAMEWORKS) if f.tensor}
         self.callbacks = {k: unit for f in FRAMEWORKS for k, unit in f.callbacks.items()}
+        self.twins = declared_twins(declarations)
         self.hooks: dict[str, list[Hook]] = {}
         self._aliases = {old: new for f in FRAMEWORKS for old, new in f.aliases.items()}
         self._embeds = {name: how for f in FRAMEWORKS for name, how in f.embeds.items()}

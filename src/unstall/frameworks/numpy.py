@@ -40,7 +40,7 @@ FACTS = Framework(
             "scipy.sparse.spmatrix.<function>",
         ],
         "pandas.DataFrame": [
-            *under("pandas", "concat read_csv read_parquet Series"),
+            *under("pandas", "concat merge read_csv read_parquet read_table read_json Series"),
             *under("pandas.DataFrame", "append copy"),
         ],
     },

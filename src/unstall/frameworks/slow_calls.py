@@ -1,10 +1,11 @@
-"""Library calls that are waste when they are heavy, and what replaces each."""
+"""Library calls that only a run can show to be waste. Those with an exact twin are in `twins`."""
 
 from __future__ import annotations
 
+from unstall.frameworks.patterns import TYPES
 from unstall.frameworks.schema import SlowCall, under
 
-ARRAYS = ("numpy.ndarray", "torch.Tensor", "pandas.*", "jaxlib.*", "tensorflow.*Tensor")
+ARRAYS = TYPES["ARRAY"]
 MANY = 50
 SEVERAL = 4
 
@@ -137,14 +138,6 @@ _SLOW_PATHS = (
         "computes with exact fractions",
         "use NumPy, or `statistics.fmean`",
         frames=under("statistics", "_sum _ss"),
-    ),
-    SlowCall(
-        "slow-path",
-        "walks an array in Python, boxing each element",
-        "call the array's own method, such as `.sum()` or `.max()`, or `numpy.sort` or `unique`",
-        calls=[*under("builtins", "sum min max any all sorted set"), "collections.Counter"],
-        types=ARRAYS,
-        least_share=0.15,
     ),
     SlowCall(
         "slow-path",

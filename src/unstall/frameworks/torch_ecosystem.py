@@ -3,6 +3,7 @@
 from unstall.frameworks.pytorch import MODULE, TENSOR
 from unstall.frameworks.schema import Embeds, Framework, Hook, Trait, under
 
+TOKENIZER = "transformers.PreTrainedTokenizerBase"
 _LIGHTNING = "lightning.**.LightningModule"
 _STEPS = ["training_step", "validation_step", "test_step", "predict_step"]
 _BATCH_EVENTS = [
@@ -37,7 +38,7 @@ FACTS = Framework(
                 for head in ("", "ForCausalLM", "ForSeq2SeqLM", "ForSequenceClassification")
             ),
         ],
-        "transformers.PreTrainedTokenizerBase": [
+        TOKENIZER: [
             "transformers.AutoTokenizer.from_pretrained",
             *under("transformers.**", "PreTrainedTokenizer PreTrainedTokenizerFast"),
             "transformers.**.PreTrainedTokenizerBase",

@@ -97,3 +97,42 @@ THREAD_OPTIONS = (
     *("ThreadPoolExecutor", "num_workers", "num_threads", "nthread", "setNumThreads"),
     *("intra_op_parallelism_threads", "set_intra_op_parallelism_threads"),
 )
+
+
+class Interval(NamedTuple):
+    """An option that says after how many steps a trainer does something costly."""
+
+    keyword: str
+    phase: Phase
+    owners: Sequence[str]
+    """How the names of the calls that take it end."""
+    strategies: Sequence[str] = ()
+    """Other options, which must say "steps" for it to count."""
+    is_on_by_default: bool = True
+
+
+_ARGUMENTS = ("TrainingArguments", "Config")
+INTERVALS = (
+    Interval(
+        "eval_steps", Phase.EVALUATION, _ARGUMENTS, ("eval_strategy", "evaluation_strategy"), False
+    ),
+    Interval("save_steps", Phase.SAVING, _ARGUMENTS, ("save_strategy",)),
+    Interval("val_check_interval", Phase.EVALUATION, ("Trainer",)),
+    Interval("every_n_train_steps", Phase.SAVING, ("ModelCheckpoint",)),
+    Interval("save_freq", Phase.SAVING, ("ModelCheckpoint", "BackupAndRestore")),
+)
+DEBUG_SWITCHES = {
+    "set_detect_anomaly": "anomaly detection records a stack trace for every operation",
+    "detect_anomaly": "anomaly detection records a stack trace for every operation",
+    "run_functions_eagerly": "every `tf.function` runs operation by operation",
+    "experimental_run_functions_eagerly": "every `tf.function` runs operation by operation",
+    "enable_check_numerics": "every operation's result is checked for NaN",
+    "jax_debug_nans": "every result is read from the device, and checked for NaN",
+    "jax_disable_jit": "nothing is compiled",
+    "CUDA_LAUNCH_BLOCKING": "the host waits for every kernel",
+}
+"""Calls, options and environment variables that are for debugging, and what each does."""
+WATCHED_OPTIONS = frozenset(
+    ("padding", "pad_to_max_length", "detect_anomaly", *(it.keyword for it in INTERVALS))
+)
+"""The keywords that `check` searches for."""

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from unstall import causes
 
-STATIC_RULE_NAMES = (
+_FIRST_STATIC_RULE_NAMES = (
     "session-in-loop",
     "graph-growth-in-loop",
     "model-load-in-loop",
@@ -31,7 +31,27 @@ STATIC_RULE_NAMES = (
     "loader-config",
     "late-device-config",
 )
-PATTERN_RULE_NAMES = (*STATIC_RULE_NAMES, "superlinear-cost", "oversized-artifact")
+SUSPECT_RULE_NAMES = (
+    "slow-call",
+    "table-loop",
+    "element-loop",
+    "large-temporary",
+    "redundant-copy",
+    "invariant-work",
+    "unused-result",
+    "uncached-generation",
+    "gradient-sync",
+    "max-length-padding",
+    "tokenize-per-item",
+    "trainer-interval",
+    "debug-mode",
+    "unjitted-update",
+    "device-at-import",
+)
+"""`run` has evidence of its own for these kinds of waste, and asks that first."""
+STATIC_RULE_NAMES = (*_FIRST_STATIC_RULE_NAMES, *SUSPECT_RULE_NAMES)
+_OF_OTHER_COMMANDS = ("superlinear-cost", "oversized-artifact")
+PATTERN_RULE_NAMES = (*STATIC_RULE_NAMES, *_OF_OTHER_COMMANDS)
 MEASURED_RULE_NAMES = (
     "repeated-work",
     "per-item-work",
@@ -50,7 +70,7 @@ RULE_NAMES = (*PATTERN_RULE_NAMES, *MEASURED_RULE_NAMES)
 
 def starting_with(prefix: str) -> list[str]:
     """A prefix keeps the meaning that it was released with: older names hide newer ones."""
-    generations = (PATTERN_RULE_NAMES, MEASURED_RULE_NAMES)
+    generations = ((*_FIRST_STATIC_RULE_NAMES, *_OF_OTHER_COMMANDS), RULE_NAMES)
     matches = ([name for name in names if name.startswith(prefix)] for names in generations)
     return next(filter(None, matches), [])
 

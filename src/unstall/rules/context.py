@@ -15,6 +15,7 @@ from unstall.analysis.whole import Analysis
 from unstall.analysis.words import Words, words
 from unstall.causes import Cause
 from unstall.finding import Impact
+from unstall.frameworks import arrays
 from unstall.frameworks.schema import Trait
 
 _Answer = TypeVar("_Answer")
@@ -67,6 +68,8 @@ class Hit(NamedTuple):
     """For the rule's fix."""
     cause: Cause | None = None
     """Where it is not the rule's usual one."""
+    last: Op | None = None
+    """Where it ends, if the waste is a whole loop or several statements."""
 
     def tempered(self) -> Hit:
         """What lowers a finding of any rule."""
@@ -98,6 +101,7 @@ class Code:
         self.value, self.is_a, self.callers = values.of, values.is_a, values.callers
         self.calls, self.has, self.flow = values.calls, values.calls.has, values.flow
         self.sizes, self.changes = analysis.sizes, analysis.changes
+        self.forms, self.purity = analysis.forms, analysis.purity
         self.gradients, self.waits = analysis.gradients, analysis.waits
         self.guards, self.ranges, self.loops = analysis.guards, analysis.ranges, analysis.loops
         self.heat, self.fates = analysis.routes, analysis.fates
@@ -109,17 +113,22 @@ class Code:
         """`question(self, *about)`, for what many candidates in one place would each work out."""
         return self._once((question, about))  # type: ignore[no-any-return]
 
-    def _mentions(self, names: Iterable[str]) -> Iterator[tuple[str, Function]]:
-        spellings = sorted(self.links.spellings(frozenset(names)))
+    def mentions(self, names: Iterable[str]) -> Iterator[tuple[str, Function]]:
+        """Each of these names, or its aliases, with each function that uses it."""
+        spellings = self.links.spellings(frozenset(names))
         for module in self.own:
-            for name in filter(module.lowered.mentions.__contains__, spellings):
+            for name in sorted(module.lowered.mentions.keys() & spellings):
                 for function in module.mentioning(name):
                     yield name, function
 
     def mentioning(self, *names: str, beside: Iterable[str] = ()) -> list[Function]:
         """The functions that use any of these names or marks, and one of `beside` if given."""
-        found, others = dict.fromkeys(it for _, it in self._mentions(names)), tuple(beside)
+        found, others = dict.fromkeys(it for _, it in self.mentions(names)), tuple(beside)
         return [it for it in found if not others or it.mentions(*others)]
+
+    def numeric(self, *names: str) -> list[Function]:
+        """As `mentioning`, in the files that import a library of arrays or tables."""
+        return [it for it in self.mentioning(*names) if is_numeric(it.module)]
 
     def functions_named(self, *names: str) -> list[Function]:
         return [
@@ -131,7 +140,7 @@ class Code:
 
     def spelled(self, *spellings: str) -> Iterator[Op]:
         """The calls whose callee's last name is one of these, or an alias of one."""
-        for name, function in self._mentions(spellings):
+        for name, function in self.mentions(spellings):
             yield from function.calls_by_spelling.get(name, ())
 
     def having(self, *traits: Trait) -> Iterator[Op]:
@@ -189,3 +198,7 @@ def serves(route: Route) -> bool:
 
 def named(op: Op, otherwise: str) -> str:
     return f"`{op.spelling}`" if op.spelling else otherwise
+
+
+def is_numeric(module: Module) -> bool:
+    return not arrays.LIBRARIES.isdisjoint(module.lowered.imported_roots)

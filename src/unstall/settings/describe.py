@@ -31,6 +31,12 @@ def describe(settings: Settings) -> str:
             f"{_toml(name)} = {_toml(rule)}"
             for name, rule in settings.declarations.costly_calls.items()
         ),
+        "",
+        "[fast-twins]",
+        *(
+            f"{_toml(slow)} = {_toml(fast)}"
+            for slow, fast in settings.declarations.fast_twins.items()
+        ),
     ]
     return "\n".join(lines) + "\n"
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from unstall.declarations import DECLARABLE_RULES, Declarations
 from unstall.errors import UsageError
 from unstall.finding import IMPACT_RANK, Impact
+from unstall.frameworks import patterns
 from unstall.settings.model import FileIgnore, Settings
 from unstall.settings.patterns import PathPattern
 from unstall.settings.selection import Selection, selectors
@@ -24,6 +25,7 @@ KEYS = (
     "per-file-ignores",
     "costly-calls",
     "step-hooks",
+    "fast-twins",
     "extend",
 )
 
@@ -63,6 +65,7 @@ def merged(first: Declarations, second: Declarations) -> Declarations:
     return Declarations(
         costly_calls={**first.costly_calls, **second.costly_calls},
         step_hooks=tuple(dict.fromkeys((*first.step_hooks, *second.step_hooks))),
+        fast_twins={**first.fast_twins, **second.fast_twins},
     )
 
 
@@ -111,7 +114,19 @@ def _declarations(table: Mapping[str, object]) -> Declarations:
             raise UsageError(unknown("rule for `costly-calls`", rule, DECLARABLE_RULES))
         costly_calls[_qualified(name, "costly-calls")] = rule
     hooks = tuple(_qualified(name, "step-hooks") for name in _strings(table, "step-hooks"))
-    return Declarations(costly_calls, hooks)
+    return Declarations(costly_calls, hooks, dict(_twins(table)))
+
+
+def _twins(table: Mapping[str, object]) -> Iterator[tuple[str, str]]:
+    example = '"geometry.all_distances(A, B).min(1)" = "geometry.nearest(A, B)"'
+    for slow, fast in _subtable(table, "fast-twins", example).items():
+        if not isinstance(fast, str):
+            raise UsageError(f"`fast-twins` maps a slow call to a fast one, as in {example}")
+        try:
+            patterns.check_pair(slow, fast)
+        except ValueError as error:
+            raise UsageError(f"`{slow}` in `fast-twins`: {error}") from None
+        yield slow.strip(), fast.strip()
 
 
 def _qualified(name: str, key: str) -> str:

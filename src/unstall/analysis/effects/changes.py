@@ -73,7 +73,7 @@ class Changes:
             if (
                 is_self(it.receiver)
                 if it.receiver
-                else defined.count_definitions(it.arg(0).spelling)
+                else defined.modules_defining(it.arg(0).spelling)
             )
         )
         return function.mentions(Mark.STORE + name) or any(

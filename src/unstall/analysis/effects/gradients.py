@@ -12,6 +12,8 @@ from unstall.analysis.lower.ir import In, Is
 from unstall.analysis.solver import Solver
 from unstall.analysis.values.evaluation import Values
 from unstall.analysis.values.lattice import Kind
+from unstall.analysis.values.members import UNKNOWN_OWNER
+from unstall.frameworks import arrays
 from unstall.frameworks.facts import TAPED
 from unstall.frameworks.schema import Trait
 
@@ -99,7 +101,7 @@ class Gradients:
             return False
         calls = self._calls
         is_output = op.kind == Is.CALL and calls.runs_model(op) and not calls.targets(op)
-        if is_output and not self.is_off_in_function(op):
+        if (is_output or self._is_beside_a_prediction(op)) and not self.is_off_in_function(op):
             return True
         is_term = (
             self._values.of(op).kind == Kind.TENSOR and op.kind == Is.CALL and self._is_loss(op)
@@ -108,6 +110,13 @@ class Gradients:
         return any(map(self._is_backpropagated, sums)) or any(
             map(self._has_source, self._inputs(op))
         )
+
+    def _is_beside_a_prediction(self, op: Op) -> bool:
+        """One of several results of an unknown model, of which another goes into the loss."""
+        if op.kind != Is.UNPACK or op.arg(0).kind != Is.CALL or self._calls.targets(op.arg(0)):
+            return False
+        is_object = not self._calls.name(op.arg(0))
+        return is_object and any(map(self.reaches_backward, op.arg(0).users))
 
     def _is_loss(self, call: Op) -> bool:
         return self._calls.name(call).startswith("torch.nn.functional.") or bool(
@@ -126,7 +135,9 @@ class Gradients:
         if op.kind == Is.CALL:
             if self._calls.has(op, Trait.DETACHES) or self.is_off_in_function(op):
                 return
-            if not self._calls.name(op).startswith(_TAPING_PACKAGES):
+            name = self._calls.name(op)
+            is_arithmetic = name.startswith(UNKNOWN_OWNER) and op.method in arrays.REDUCTIONS
+            if not (is_arithmetic or name.startswith(_TAPING_PACKAGES)):
                 results = self._flow.sources(op)
                 # A function that can return a plain number has most likely read its loss.
                 if all(self._values.of(it).kind != Kind.SCALAR for it in results):
@@ -140,6 +151,8 @@ class Gradients:
             yield from op.operands
         elif op.kind in (Is.UNPACK, Is.INDEX, Is.PARAM, Is.ITERATE):
             yield from self._flow.sources(op) or self._flow.picked_from(op)
+            if op.kind == Is.INDEX and op.arg(0).method in ("max", "min") and not op.arg(1).literal:
+                yield op.arg(0)
         elif op.kind == Is.ATTR and op.name in ("loss", "logits"):
             yield op.arg(0)
 

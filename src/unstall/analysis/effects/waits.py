@@ -112,7 +112,7 @@ class Waits:
 
     def _through_wrapper(self, call: Op, spelling: str) -> Wait | None:
         if len(call.args) < 2 or (
-            call.method and not self._values.links.program.count_definitions(spelling)
+            call.method and not self._values.links.program.modules_defining(spelling)
         ):
             return None
         for target in self._calls.callee(call).functions:

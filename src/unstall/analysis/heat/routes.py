@@ -62,6 +62,10 @@ class Routes:
         """The surest, hottest and shortest first. Empty for what runs once."""
         return sorted(self._outward(op, by_every_caller=True), key=_BY_RANK)
 
+    def within(self, op: Op) -> Iterator[Route]:
+        """Those that start in its own function, innermost first."""
+        return self._outward(op, by_every_caller=False, by_callers=False)
+
     def work_of(self, route: Route) -> Work:
         """What one repetition gets done."""
         if route.loop:
@@ -88,7 +92,9 @@ class Routes:
         """The same way is always the same object, so that the solver sees when it has settled."""
         return self._links.setdefault((place, outer), Link(place, outer))
 
-    def _outward(self, op: Op, *, by_every_caller: bool) -> Iterator[Route]:
+    def _outward(
+        self, op: Op, *, by_every_caller: bool, by_callers: bool = True
+    ) -> Iterator[Route]:
         function = op.function
         guards: frozenset[Guard] = frozenset()
         passed: list[Loop] = []
@@ -130,6 +136,8 @@ class Routes:
                 is_proved = is_proved and branch.is_proved and branch.guard <= Guard.SETTING
                 if region.exit in (Decides.BREAK, Decides.RETURN):
                     leaves = leaves or region.exit
+        if not by_callers:
+            return
         tests = [
             it
             for it in (tests_before(op) if guards else ())
@@ -148,7 +156,7 @@ class Routes:
         closure = function.closure
         if closure is None:
             return []
-        hint = declared_heat(function.module, closure.line, *(it.line for it in closure.operands))
+        hint = declared_heat(function.module, *(it.line for it in (closure, *closure.operands)))
         if hint is not None:
             return [_start(function, "step", "a comment says so", True)] if hint else []
         traits = frozenset().union(*map(self._calls.decorator_traits, closure.operands))

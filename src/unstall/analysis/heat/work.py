@@ -84,7 +84,7 @@ class Works:
             return False
         return bool(
             links.facts.may_have(method, _WORK_TRAITS)
-            or links.program.count_definitions(method)
+            or links.program.modules_defining(method)
             or links.program.modules_mentioning(Mark.STORE + method)
             or links.program.modules_mentioning(Mark.BOUND + method)
         )
@@ -114,9 +114,9 @@ _PLAIN_METHODS = (
     python.PURE_METHODS
     | arrays.SHARE_MEMORY
     | arrays.SAME_NUMBER
-    | arrays.DESCRIPTIONS
+    | arrays.COMPUTING
     | {"pop", "append", "copy", "clone"}
-) - {"eval"}
+) - {"eval", "merge", "solve", "normalize", "pad", "add", "inverse"}
 
 
 def _is_one_pass(fit: Op) -> bool:

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from unstall.analysis.graphs import closure
-from unstall.analysis.link.program import Function, Op
+from unstall.analysis.link.program import Function, Loop, Op
 from unstall.analysis.lower.ir import Is
 from unstall.analysis.words import words
 
+_UNFORESEEN = (Is.CARRY, Is.PHI, Is.OPAQUE, Is.CLOSURE)
 EXPRESSIONS = (Is.BINARY, Is.UNARY, Is.COMPARE, Is.BOOL, Is.CALL, Is.ATTR, Is.INDEX)
 
 
@@ -86,3 +87,56 @@ def lasting_words(op: Op) -> frozenset[str]:
 def words_of(op: Op) -> frozenset[str]:
     """All the words that name a value, its variable's too."""
     return lasting_words(op) | words(op.label) | words(op.spelling)
+
+
+def readers(op: Op) -> list[Op]:
+    """Its users, less the merges and the unpacked parts that nothing reads."""
+    idle = (*Is.MERGES, Is.UNPACK)
+    return [it for it in dict.fromkeys(op.users) if it.kind not in idle or is_used(it)]
+
+
+def is_alike(one: Op, other: Op) -> bool:
+    """Whether two expressions of a function are written the same, on the same variables."""
+    pending = [(one, other)]
+    while pending:
+        left, right = pending.pop()
+        if left is not right:
+            is_spelled_out = left.kind in (*EXPRESSIONS, Is.CONST, Is.SLICE, Is.TUPLE)
+            if not is_spelled_out or _outline(left) != _outline(right):
+                return False
+            pending += zip(left.operands, right.operands, strict=True)
+    return True
+
+
+def _outline(op: Op) -> tuple[object, ...]:
+    return op.kind, op.name, len(op.args)
+
+
+def keys_of(index: Op) -> list[Op]:
+    """A subscript's key for each axis."""
+    key = index.arg(1)
+    return key.operands if key.kind == Is.TUPLE else [key]
+
+
+def callee_name(op: Op) -> str:
+    """The last name of what a call invokes, or "" for any other operation."""
+    return op.function.ops[op.args[0]].spelling if op.kind == Is.CALL else ""
+
+
+def varying_in(loop: Loop) -> frozenset[int]:
+    """The operations that a loop computes from its element, or from an earlier round."""
+    found = {loop.region.subject}
+    for op in loop.ops:
+        is_new = op.kind in _UNFORESEEN or not found.isdisjoint(op.args)
+        if is_new or (
+            op.kind == Is.COMPREHENSION and any(it.index in found for it in operations_of(op))
+        ):
+            found.add(op.index)
+    return frozenset(found)
+
+
+def operations_of(comprehension: Op) -> list[Op]:
+    """With those of its conditions, which are not among its operands."""
+    over = (it.index for it in comprehension.arg(1).users if it.kind == Is.ITERATE)
+    start = max(it for it in over if it < comprehension.index)
+    return comprehension.function.ops[start : comprehension.index]

@@ -143,8 +143,8 @@ class Program:
     def modules_mentioning(self, name: str) -> list[Module]:
         return self._ask(_MENTIONS, name)
 
-    def count_definitions(self, name: str) -> int:
-        return len(self._ask(_DEFINES, name))
+    def modules_defining(self, name: str) -> list[Module]:
+        return self._ask(_DEFINES, name)
 
     def classes_with_base_spelled(self, base: Class, limit: int) -> list[Class] | None:
         """None if more than `limit` files have one."""

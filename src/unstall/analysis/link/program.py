@@ -8,7 +8,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Seq
 from functools import cached_property
 from operator import attrgetter
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import msgspec
 
@@ -27,10 +27,21 @@ _NAMED, _IMPORT = (Is.ATTR, Is.NAME), Is.IMPORT
 _TEST_FOLDERS = {"test", "testing", "tests", "unittest", "unittests"}
 
 
+def _position(field: int) -> Any:
+    return property(lambda op: op.function.positions[5 * op.index + field])
+
+
 class Op(Operation):
     """An operation that knows its function, and through that its operands and users."""
 
     function: Function = None  # type: ignore[assignment]  # set on decoding
+
+    line: ClassVar[int] = _position(0)
+    column: ClassVar[int] = _position(1)
+    end_line: ClassVar[int] = _position(2)
+    end_column: ClassVar[int] = _position(3)
+    statement: ClassVar[int] = _position(4)
+    """The line on which its statement starts."""
 
     def __repr__(self) -> str:
         return f"<op {self.index} kind {self.kind} {self.name!r} at line {self.line}>"
@@ -44,7 +55,8 @@ class Op(Operation):
 
     @property
     def operands(self) -> list[Op]:
-        return [*map(self.function.ops.__getitem__, self.args)]
+        ops = self.function.ops
+        return [ops[it] for it in self.args]
 
     @property
     def users(self) -> list[Op]:
@@ -111,10 +123,13 @@ class Function:
     @cached_property
     def body(self) -> Body[Op]:
         body = decode_body(self.head.body)
-        for index, op in enumerate(body.ops):
-            op.index = index
+        for op in body.ops:
             op.function = self
         return body
+
+    @property
+    def positions(self) -> memoryview:
+        return memoryview(self.head.positions).cast("I")
 
     def release(self) -> None:
         """Break the cycles by hand: operations are too many for the garbage collector to track."""
@@ -222,8 +237,8 @@ class Function:
         return [Loop(self, region) for region in self.around(op) if region.kind in In.LOOPS]
 
     @cached_property
-    def users(self) -> Mapping[int, list[Op]]:
-        users = defaultdict(list)
+    def users(self) -> Sequence[list[Op]]:
+        users: list[list[Op]] = [[] for _ in self.ops]
         for op in self.ops:
             for operand in op.args:
                 users[operand].append(op)
@@ -467,9 +482,6 @@ def _moved(function: Function, head: FunctionHead) -> bool:
         )
         if before != after:
             return False
-        for op, placed in zip(old.ops, new.ops, strict=True):
-            op.line, op.column, op.statement = placed.line, placed.column, placed.statement
-            op.end_line, op.end_column = placed.end_line, placed.end_column
         for region, placed_region in zip(old.regions, new.regions, strict=True):
             region.line = placed_region.line
     is_same = _SIGNATURE(function.head) == _SIGNATURE(head)

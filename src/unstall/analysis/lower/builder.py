@@ -28,6 +28,7 @@ class Builder:
         self.number = file.function_count
         file.function_count += 1
         self.ops: list[Operation] = []
+        self.positions: list[int] = []
         self.regions = [Region(In.BODY, -1, -1, 0, 0)]
         self.region = 0
         self.statement_line = 0
@@ -35,24 +36,22 @@ class Builder:
         self.free_names: Variables = {}
         self.outer_names: set[str] = set()
         self.mentions: set[str] = set()
+        self.spare: set[int] = set()
+        """The calls, costly or on `self`, whose results have a name and no reader beside them."""
+        self.costly_calls: set[tuple[object, ...]] = set()
         self.is_generator = False
 
     def emit(self, kind: int, args: tuple[int, ...], name: object, node: Positioned) -> int:
-        ops = self.ops
-        ops.append(
-            Operation(
-                kind,
-                args,
-                name,
-                node.lineno,
-                node.col_offset,
-                node.end_lineno or node.lineno,
-                node.end_col_offset or 0,
-                self.region,
-                self.statement_line,
-            )
+        index = len(self.ops)
+        self.ops.append(Operation(kind, args, name, self.region, index))
+        self.positions += (
+            node.lineno,
+            node.col_offset,
+            node.end_lineno or node.lineno,
+            node.end_col_offset or 0,
+            self.statement_line,
         )
-        return len(ops) - 1
+        return index
 
     def open(self, kind: int, subject: int, line: int) -> Region:
         region = Region(kind, self.region, subject, line, len(self.ops))
@@ -85,4 +84,5 @@ class Builder:
         for name, options in alternatives.items():
             merged[name] = self.emit(Is.PHI, tuple(options), None, node)
             self.ops[-1].label = name
+            self.spare.difference_update(options)
         self.variables = merged

@@ -8,16 +8,12 @@ from collections.abc import Callable
 from typing import Any
 
 from unstall.analysis.lower.builder import Builder
-from unstall.analysis.lower.ir import Decides, In, Is, Mark
+from unstall.analysis.lower.ir import Decides, In, Is, Mark, Operation
 from unstall.analysis.words import Words, words
+from unstall.frameworks.arrays import COSTLY
+from unstall.frameworks.patterns import OPERATORS
+from unstall.frameworks.trainers import WATCHED_OPTIONS
 
-OPERATORS: dict[type, str] = {
-    ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.FloorDiv: "//", ast.Mod: "%",
-    ast.Pow: "**", ast.MatMult: "@", ast.BitAnd: "&", ast.BitOr: "|", ast.BitXor: "^",
-    ast.LShift: "<<", ast.RShift: ">>", ast.Not: "not", ast.Invert: "~", ast.USub: "-",
-    ast.UAdd: "+", ast.Eq: "==", ast.NotEq: "!=", ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">",
-    ast.GtE: ">=", ast.Is: "is", ast.IsNot: "is not", ast.In: "in", ast.NotIn: "not in",
-}  # fmt: skip
 _DISPLAYS = {ast.List: Is.LIST, ast.Tuple: Is.TUPLE, ast.Set: Is.SET}
 _COMPREHENSIONS = {
     ast.ListComp: "list",
@@ -26,6 +22,7 @@ _COMPREHENSIONS = {
     ast.GeneratorExp: "generator",
 }
 _DEFINITIONS = (Is.IMPORT, Is.CLOSURE, Is.CLASS)
+_NAMED = (Is.ATTR, Is.NAME)
 _KEPT_TEXT = 80
 _KEPT_LITERALS = 12
 
@@ -70,6 +67,10 @@ class Expressions(Builder, ABC):
         op = self.ops[value]
         if not op.label:
             op.label = name
+            if op.kind == Is.CALL:
+                callee = self.ops[op.args[0]]
+                if callee.args == (0,) or (callee.kind in _NAMED and callee.name in COSTLY):
+                    self.spare.add(value)
         if name in self.outer_names:
             self.mentions.add(Mark.STORE + name)
             self.emit(Is.SET_NAME, (value,), name, node)
@@ -89,6 +90,8 @@ class Expressions(Builder, ABC):
                 self.mentions.add(name)
         elif not self.number or self.ops[found].kind in _DEFINITIONS:
             self.mentions.add(name)
+        elif found in self.spare and self.ops[found].region == self.region:
+            self.spare.discard(found)
         return found
 
     def _unpack(self, targets: list[ast.expr], value: int) -> None:
@@ -122,7 +125,7 @@ class Expressions(Builder, ABC):
         elif isinstance(literal, int):
             literal = literal if abs(literal) < 2**62 else float(2**62)
         elif literal is not None and not isinstance(literal, float):
-            return self._opaque(node)
+            return self.emit(Is.OPAQUE, (), "..." if literal is ... else None, node)
         return self.emit(Is.CONST, (), literal, node)
 
     def _attribute(self, node: ast.Attribute) -> int:
@@ -148,8 +151,9 @@ class Expressions(Builder, ABC):
         return key
 
     def _slice(self, node: ast.Slice) -> int:
-        bounds = [self.value(bound) for bound in (node.lower, node.upper, node.step) if bound]
-        return self.emit(Is.SLICE, tuple(bounds), node.upper is not None, node)
+        given = {"lower": node.lower, "upper": node.upper, "step": node.step}
+        bounds = {name: self.value(bound) for name, bound in given.items() if bound}
+        return self.emit(Is.SLICE, tuple(bounds.values()), " ".join(bounds), node)
 
     def _call(self, node: ast.Call) -> int:
         value = self.value
@@ -160,7 +164,21 @@ class Expressions(Builder, ABC):
         for keyword in node.keywords:
             operands.append(value(keyword.value))
             keywords.append(keyword.arg or "")
-        return self.emit(Is.CALL, tuple(operands), keywords, node)
+            if keyword.arg in WATCHED_OPTIONS:
+                self.mentions.add(Mark.KEYWORD + keyword.arg)
+        call = self.emit(Is.CALL, tuple(operands), keywords, node)
+        callee = self.ops[operands[0]]
+        if callee.kind in _NAMED and (callee.args == (0,) or callee.name in COSTLY):
+            self._note_costly(call, callee)
+        return call
+
+    def _note_costly(self, call: int, callee: Operation) -> None:
+        """So that the rules about such calls need not decode every function to find them."""
+        given = (self.ops[it] for it in self.ops[call].args[1:])
+        key = (callee.name, callee.args, *(it.index if it.label else it.kind for it in given))
+        if key in self.costly_calls:
+            self.mentions.add(Mark.TWICE)
+        self.costly_calls.add(key)
 
     def _starred(self, node: ast.Starred) -> int:
         return self.emit(Is.STAR, (self.value(node.value),), None, node)

@@ -16,7 +16,7 @@ class Is:
     Plain integers, because enum lookups would dominate the lowering.
     """
 
-    OPAQUE: Final = 0  # a value that lowering does not model
+    OPAQUE: Final = 0  # a value that lowering does not model, name: "..." for an ellipsis
     CONST: Final = 1  # name: the literal
     PARAM: Final = 2  # (default?), name: the type hint, label: the parameter
     NAME: Final = 3  # name: a variable of an enclosing scope, or a builtin
@@ -26,7 +26,7 @@ class Is:
     INDEX: Final = 7  # (object, key)
     SET_INDEX: Final = 8  # (object, key, value)
     SET_NAME: Final = 9  # (value), name: a global or nonlocal variable
-    SLICE: Final = 10  # (bounds...), name: whether there is an upper bound
+    SLICE: Final = 10  # (bounds...), name: those that are given, of "lower upper step"
     CALL: Final = 11  # (callee, positional..., keyword...), name: the keywords, "" for **
     STAR: Final = 12  # (iterable)
     BINARY: Final = 13  # (left, right), name: the operator, ending in = if augmented
@@ -90,6 +90,8 @@ class Mark:
     COMPREHENSION: Final = "<comprehension>"
     MASK: Final = "<mask>"
     MEMBERSHIP: Final = "<in>"
+    SPARE: Final = "<spare>"  # a costly call's result gets a name, which its own block ignores
+    TWICE: Final = "<twice>"  # a costly call, or one on `self`, is repeated with the same operands
     COUNTER: Final = "<+=>"  # on an attribute
     STORE: Final = "="  # in front of the attribute or global that is stored
     STAR_IMPORT: Final = "<*>"
@@ -98,26 +100,21 @@ class Mark:
     TESTED: Final = "?"  # in front of a function whose result is tested for truth
     IMPORTED: Final = "^"  # in front of a name that an import brings in
     KEYED: Final = "["  # in front of a function whose result is a subscript
+    KEYWORD: Final = ",="  # in front of one of the trainers' `WATCHED_OPTIONS`
     FOREIGN_STORE: Final = ".="  # in front of an attribute that is stored, but not on `self`
 
 
 class Operation(Struct, array_like=True, omit_defaults=True, eq=False, gc=False):
-    """One operation. Positions are those of `ast`."""
+    """One operation. Where it stands is kept apart, since few are ever asked."""
 
     kind: int
     args: tuple[int, ...]
     name: Any
-    line: int
-    column: int
-    end_line: int
-    end_column: int
     region: int
-    statement: int
-    """The line on which its statement starts."""
+    index: int
+    """Its place in its function."""
     label: str = ""
     """The first variable that it was assigned to."""
-    index: int = -1
-    """Its place in its function. Set on decoding."""
 
 
 _Op = TypeVar("_Op", bound=Operation)
@@ -161,6 +158,8 @@ class FunctionHead(Struct, array_like=True, gc=False):
     returns: tuple[str, ...]
     is_generator: bool
     body: bytes
+    positions: bytes
+    """As unsigned ints, for each operation: the four of `ast`, and its statement's first line."""
 
 
 class ClassHead(Struct, array_like=True, gc=False):

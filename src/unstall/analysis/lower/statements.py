@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from array import array
 from collections.abc import Callable
 from typing import Any
 
@@ -11,7 +12,6 @@ import msgspec
 from unstall.analysis.lower.builder import FileState, Variables
 from unstall.analysis.lower.control_flow import ControlFlow
 from unstall.analysis.lower.directives import directives
-from unstall.analysis.lower.expressions import OPERATORS
 from unstall.analysis.lower.hints import dotted, hint
 from unstall.analysis.lower.ir import (
     Body,
@@ -23,6 +23,7 @@ from unstall.analysis.lower.ir import (
     LoweredFile,
     Mark,
 )
+from unstall.frameworks.patterns import OPERATORS
 from unstall.source.read import Source, parse
 
 Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
@@ -36,7 +37,7 @@ def lower(source: Source) -> LoweredFile:
     top = _Function(file)
     top.block(tree.body)
     top.mentions.update(Mark.BOUND + name for name in top.variables)
-    top.finish(FunctionHead("", 1, -1, -1, -1, 0, (), False, b""))
+    top.finish(FunctionHead("", 1, -1, -1, -1, 0, (), False, b"", b""))
     return LoweredFile(
         functions=[file.functions[number] for number in range(file.function_count)],
         classes=file.classes,
@@ -65,8 +66,11 @@ class _Function(ControlFlow):
         bindings = self.variables if has_inner_scopes else {}
         for name in self.outer_names if self.number else ():
             bindings.pop(name, None)
+        if self.spare:
+            self.mentions.add(Mark.SPARE)
         head.is_generator = self.is_generator
         head.body = _encode(Body(self.ops, self.regions, bindings, self._members))
+        head.positions = array("I", self.positions).tobytes()
         self.file.functions[self.number] = head
         for name in self.mentions:
             self.file.mentions[name].append(self.number)
@@ -84,16 +88,26 @@ class _Function(ControlFlow):
             name, owner, returns = node.name, self._open_class, hint(node.returns)
             decorators = tuple(map(self.value, node.decorator_list))
             closure = self.emit(Is.CLOSURE, decorators, inner.number, node)
-            self._shrink_to_header(closure, f"def {node.name}")
+            self._shrink_to_header(f"def {node.name}")
         head = FunctionHead(
-            name, node.lineno, self.number, owner, closure, positional_count, returns, False, b""
+            name,
+            node.lineno,
+            self.number,
+            owner,
+            closure,
+            positional_count,
+            returns,
+            False,
+            b"",
+            b"",
         )
         inner.finish(head)
         return closure
 
-    def _shrink_to_header(self, definition: int, header: str) -> None:
-        op = self.ops[definition]
-        op.end_line, op.end_column = op.line, op.column + len(header.encode())
+    def _shrink_to_header(self, header: str) -> None:
+        """Of the definition that was emitted last."""
+        line, column = self.positions[-5:-3]
+        self.positions[-3:-1] = line, column + len(header.encode())
 
     def _parameters(self, arguments: ast.arguments) -> int:
         """Emit the parameters first, so that each one's position is its operation's number."""
@@ -130,7 +144,7 @@ class _Function(ControlFlow):
         bases = [base.value if isinstance(base, ast.Subscript) else base for base in node.bases]
         number = len(self.file.classes)
         op = self.emit(Is.CLASS, tuple(map(self.value, bases)), number, node)
-        self._shrink_to_header(op, f"class {node.name}")
+        self._shrink_to_header(f"class {node.name}")
         spellings = tuple(dotted(base).rpartition(".")[2] for base in bases)
         self.file.classes.append(ClassHead(node.name, self.number, op, spellings))
         outer_variables, outer_class = self.variables, self._open_class

@@ -162,7 +162,7 @@ class Sizes:
     def _contributions(self, op: Op) -> Iterator[Size]:
         if op.kind in _PARTS:
             yield _fixed(op.name, op)
-        if op.kind == Is.INDEX and op.arg(1).kind == Is.SLICE and op.arg(1).name:
+        if op.kind == Is.INDEX and op.arg(1).kind == Is.SLICE and "upper" in op.arg(1).name:
             bounds = [self.number(it) for it in op.arg(1).operands[:2]]
             if None not in bounds and (last := bounds[-1] or 0) > 0:
                 yield min(_fixed(last, op), self._of(op.arg(0)), key=_rank)
@@ -222,8 +222,10 @@ class Sizes:
         return _fixed(abs(last - first), call)
 
     def _of_shape(self, call: Op, spelling: str) -> Size:
-        first = call.arg(1)
-        sides = first.operands if first.kind in (Is.TUPLE, Is.LIST) else call.positional
+        first, given = call.arg(1), call.positional
+        if spelling in arrays.DRAW_BY_PARAMETERS and (size := _size_of_draw(call)):
+            first, given = size, [size]
+        sides = first.operands if first.kind in (Is.TUPLE, Is.LIST) else given
         sides = sides[:1] if spelling == "full" and sides == call.positional else sides
         sides = sides * 2 if spelling in ("eye", "identity") and len(sides) == 1 else sides
         numbers = [self.number(side) for side in sides]
@@ -260,7 +262,7 @@ class Sizes:
             read = self._of(whole).origin
             is_document = read and self._calls.name(read).startswith(("json.", "yaml."))
             return not is_document and self._values.of(whole).kind != Kind.DICT
-        is_head = key.kind == Is.SLICE and key.name and key.arg(0).kind == Is.CONST
+        is_head = key.kind == Is.SLICE and "upper" in key.name and key.arg(0).kind == Is.CONST
         return key.kind == Is.SLICE and len(key.args) < 2 and not is_head
 
     def _inputs(self, call: Op) -> list[Op]:
@@ -283,6 +285,12 @@ class Sizes:
             if change.kind == Is.SET_INDEX or change.method in ("append", "extend", "add"):
                 loops = change.function.loops_around(change)
                 yield from ((change, loop) for loop in loops if not loop.holds(container))
+
+
+def _size_of_draw(call: Op) -> Op | None:
+    """It comes after the distribution's own parameters."""
+    last = call.positional[-1]
+    return last if last.kind == Is.TUPLE else call.argument(2, "size")
 
 
 def _fixed(count: int, origin: Op) -> Size:

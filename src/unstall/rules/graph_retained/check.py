@@ -68,7 +68,7 @@ def _judge_running(code: Code, op: Op) -> Verdict:
 def _given_gradients(code: Code, function: Function) -> Iterator[Function]:
     """The helpers that are handed a loss and give nothing back, as a meter's methods are."""
     for call in function.calls:
-        if not call.users and code.program.count_definitions(call.arg(0).spelling):
+        if not call.users and code.program.modules_defining(call.arg(0).spelling):
             parts = call.operands[1:]
             if any(it.kind == Is.DICT or code.gradients.carries(it) for it in parts):
                 yield from code.calls.targets(call)

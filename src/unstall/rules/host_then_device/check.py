@@ -5,8 +5,9 @@ from collections.abc import Iterable
 from unstall.analysis.graphs import closure
 from unstall.analysis.heat.guards import Guard
 from unstall.analysis.heat.route import Level, Route
+from unstall.analysis.link.conditions import asks_for_accelerator, tests_of
 from unstall.analysis.link.program import Op
-from unstall.analysis.lower.ir import Is
+from unstall.analysis.lower.ir import In, Is
 from unstall.analysis.values.lattice import Kind
 from unstall.analysis.values.sizes import Extent
 from unstall.frameworks import arrays
@@ -93,14 +94,35 @@ def _judge_computed(code: Code, upload: Op, source: Op) -> Verdict:
             code.has(op, Trait.FILLS, Trait.RANDOM) and code.value(op).kind != Kind.SCALAR
         )
 
-    made = [it for it in _inputs(source) if is_made(it) and it.region == upload.region]
+    made = [it for it in _inputs(source) if is_made(it) and _runs_with(it, upload)]
     is_filled_in = any(user.kind == Is.SET_INDEX for it in made for user in it.users)
-    if not made or is_filled_in or not (routes := _steps(code, upload)):
+    if not made or is_filled_in:
+        return None
+    if not (routes := _steps(code, upload) or _calls_from_outside(code, upload)):
         return None
     message = f"a tensor is computed on the host and copied to the device {every(routes[0])}"
     remedy = f"make what `{made[0].arg(0).spelling}` gives on the device, or make it once"
     origins = [Origin(it, "made on the host here") for it in made]
     return Hit(upload, doubt("the tensor may be small"), message, remedy, routes, origins)
+
+
+def _runs_with(made: Op, upload: Op) -> bool:
+    """No loop lies between them, and no test but that for a device."""
+    function = upload.function
+    between = [it for it in function.around(upload) if not it.holds(made)]
+    return made.region == upload.region or (
+        len(between) == 1
+        and between[0].kind == In.THEN
+        and all(map(asks_for_accelerator, tests_of(function, between[0])))
+    )
+
+
+def _calls_from_outside(code: Code, upload: Op) -> list[Route]:
+    """A helper that follows its argument's device is most likely a part of a step."""
+    device = code.values.devices.destination(upload)
+    owner = device.arg(0) if device and device.kind == Is.ATTR else None
+    is_helper = owner is not None and owner.kind == Is.PARAM and not code.classes.is_self(owner)
+    return code.routes(upload) if is_helper else []
 
 
 def _goes_to_device(code: Code, upload: Op) -> bool:

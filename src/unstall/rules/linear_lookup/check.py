@@ -4,16 +4,28 @@ from collections.abc import Iterable
 
 from unstall.analysis.heat.loops import Pace
 from unstall.analysis.heat.route import Level, Route
-from unstall.analysis.link.expressions import lasting_words, words_of
+from unstall.analysis.link.expressions import callee_name, is_alike, lasting_words, words_of
 from unstall.analysis.link.program import Op
 from unstall.analysis.lower.ir import In, Is, Mark
 from unstall.analysis.values.lattice import Kind
 from unstall.analysis.values.sizes import Extent
 from unstall.analysis.words import Words
 from unstall.frameworks.schema import Trait
-from unstall.rules.context import Code, Hit, Origin, Rating, Verdict, doubt, every, high, low, named
+from unstall.frameworks.torch_ecosystem import TOKENIZER
+from unstall.rules.context import (
+    Code,
+    Hit,
+    Origin,
+    Rating,
+    Verdict,
+    doubt,
+    every,
+    high,
+    is_numeric,
+    low,
+    named,
+)
 
-_TOKENIZER = "transformers.PreTrainedTokenizerBase"
 _SEARCHED_ONCE = "no loop searches the same list for different items"
 _LONG = 500
 _PICKLERS = ("pickle.", "joblib.")
@@ -41,6 +53,8 @@ def judge(code: Code, op: Op) -> Verdict:
         return None
     if code.value(haystack).kind == Kind.UNKNOWN and op.kind == Is.CALL:
         return _judge_unknown(code, op, haystack, needle)
+    if op.kind == Is.COMPARE and _is_flat_array(code, haystack):
+        return _judge_unknown(code, op, haystack, needle)
     if code.value(haystack).kind != Kind.LIST or _is_indexed_by_text(code, haystack):
         return "what it searches is not known to be a list"
     file = code.sizes.file_behind(haystack)
@@ -60,14 +74,60 @@ def judge(code: Code, op: Op) -> Verdict:
     )
 
 
+def _is_flat_array(code: Code, haystack: Op) -> bool:
+    is_column = haystack.kind == Is.ATTR and haystack.name == "values"
+    is_listed = haystack.method in ("tolist", "to_list", "unique")
+    return is_column or is_listed or code.value(haystack).kind == Kind.ARRAY
+
+
 def _judge_unknown(code: Code, op: Op, haystack: Op, needle: Op) -> Verdict:
-    named_so = words_of(haystack) & Words.LONG_LIST and not words_of(haystack) & Words.SHORT_LIST
-    if not named_so or code.sizes.of(haystack).extent < Extent.UNKNOWN:
+    named_so = words_of(haystack)
+    may_be_long = _keeps_what_it_has_seen(code, op, haystack, needle) or (
+        (named_so & Words.LONG_LIST or _is_made_of_data(code, op, haystack))
+        and code.sizes.of(haystack).extent >= Extent.UNKNOWN
+    )
+    if named_so & Words.SHORT_LIST or not may_be_long:
         return "nothing shows that the list is long"
     near = (it for it in code.routes(op, Level.ITEM) if it.depth <= 1)
     if not (routes := [it for it in near if _searches_again(code, op, haystack, needle, it)]):
         return _SEARCHED_ONCE
-    return _hit(op, haystack, doubt("only its name suggests that it is long"), routes)
+    return _hit(op, haystack, doubt("only its name or its making suggests that it is long"), routes)
+
+
+def _keeps_what_it_has_seen(code: Code, op: Op, haystack: Op, needle: Op) -> bool:
+    """Each item that it does not find is added, so the searches get longer."""
+    if not op.function.mentions("append"):
+        return False
+    made = (it for it in code.flow.origins(haystack) if it.kind == Is.LIST and not it.args)
+    added = (it for origin in made for it in code.links.aliases.handling(origin))
+    is_text = code.value(needle).kind == Kind.TEXT and needle.kind != Is.CALL
+    return not is_text and any(
+        it.method == "append"
+        and it.function is op.function
+        and any(given is needle or _is_asked_alike(given, needle) for given in it.positional)
+        for it in added
+    )
+
+
+def _is_asked_alike(one: Op, other: Op) -> bool:
+    return is_alike(one, other) or (bool(one.method) and one.method == other.method)
+
+
+def _is_made_of_data(code: Code, op: Op, haystack: Op) -> bool:
+    """Worked out from arrays or sets, or searched for positions, by a loop right here."""
+    if not (is_numeric(op.function.module) and op.function.loops_around(op)):
+        return False
+    if op.kind == Is.CALL and code.value(op.arg(1)).kind == Kind.SCALAR:
+        return True
+    return any(
+        _is_flat_array(code, it) or _lists_a_set(code, it)
+        for it in (haystack, *code.flow.origins(haystack))
+    )
+
+
+def _lists_a_set(code: Code, op: Op) -> bool:
+    given = op.argument(0) if callee_name(op) == "list" else None
+    return bool(given and (code.value(given).kind == Kind.SET or given.method == "union"))
 
 
 def _hit(op: Op, haystack: Op, rating: Rating, routes: list[Route]) -> Hit:
@@ -175,7 +235,7 @@ def _is_long(code: Code, origin: Op) -> bool:
 
 
 def _judge_vocabulary(code: Code, op: Op) -> Verdict:
-    if _TOKENIZER not in code.values.types.of(code.value(op.arg(0))):
+    if TOKENIZER not in code.values.types.of(code.value(op.arg(0))):
         return None
     if code.classes.is_self(op.arg(0)):
         return None  # a tokenizer's own table may be a plain dict

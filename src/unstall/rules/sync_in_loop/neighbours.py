@@ -104,7 +104,7 @@ def _numbers_read(wait: Wait) -> list[object]:
 
 def _calls_fetcher(code: Code, call: Op) -> bool:
     """Whether most of the functions that a call can run always fetch a tensor."""
-    is_own = not call.method or code.program.count_definitions(call.method)
+    is_own = not call.method or code.program.modules_defining(call.method)
     targets = code.calls.targets(call) if is_own else ()
     return 2 * sum(code.once(_fetches_tensor, it) for it in targets) > len(targets)
 

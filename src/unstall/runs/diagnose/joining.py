@@ -12,6 +12,7 @@ from msgspec.structs import replace as replace_fields
 from unstall.finding import IMPACT_RANK, Finding, Hop, Impact, Measured
 from unstall.frameworks.phases import Phase
 from unstall.probe import kinds
+from unstall.rules.catalog import SUSPECT_RULE_NAMES
 from unstall.runs.diagnose import events, memory_use, verdicts
 from unstall.runs.diagnose.claims import Found
 from unstall.runs.diagnose.detectors import trainers
@@ -41,6 +42,10 @@ _KINDS_FOR_RULE = {
 }
 _PAID_BY_THE_CONSUMER = ("serial-map", "map-before-batch")
 _NOT_A_MATTER_OF_TIME = ("graph-retained", "missing-no-grad", "late-device-config")
+_PAID_ELSEWHERE = (
+    *("gradient-sync", "max-length-padding", "trainer-interval", "debug-mode", "device-at-import"),
+)
+"""The time on their own lines says nothing of their cost."""
 _WAITS_FOR_A_DEVICE = ("sync-in-loop", "cache-flush-in-loop", "host-then-device")
 _PHASE_OF_KIND = {kinds.DATA: Phase.INPUT, kinds.SAVE: Phase.SAVING}
 _PEAK_SHARE = 0.2
@@ -82,6 +87,9 @@ class _Join:
     def measure(self, finding: Finding) -> Found:
         if finding.rule in _NOT_A_MATTER_OF_TIME:
             return Found(self._by_memory(finding))
+        if finding.rule in _PAID_ELSEWHERE:
+            is_shared = finding.rule == "gradient-sync" and len(self._trace.leaders) > 1
+            return Found(finding if is_shared else replace(finding, impact="low"))
         if finding.rule in _PAID_BY_THE_CONSUMER:
             return Found(self._by_data_waits(finding), self._profile.in_phase(Phase.INPUT))
         if parts := self._events_of(finding):
@@ -254,7 +262,7 @@ class _Join:
             impact = impact if profile.uses_accelerator else "low"
         elif share < events.NOTICEABLE_SHARE or seconds < _SAMPLING_NOISE:
             impact = impact if makes_the_peak(self._profile, spans) else "low"
-        elif impact == "low" and share >= CLEAR_SHARE and finding.rule not in _KINDS_FOR_RULE:
+        elif impact == "low" and share >= CLEAR_SHARE and _is_convicted_by_time(finding):
             impact = "medium" if seconds >= verdicts.FEWEST_SECONDS else "low"
         measured = replace(
             finding,
@@ -320,6 +328,12 @@ class _Join:
         return _trace_path(self._profile, finding.path), finding.scope.rpartition(".")[
             2
         ] or "<module>"
+
+
+def _is_convicted_by_time(finding: Finding) -> bool:
+    """A doubted suspect may be honest work, however long it takes."""
+    is_doubted = finding.rule in SUSPECT_RULE_NAMES and "is_doubted" in finding._facts
+    return not is_doubted and finding.rule not in _KINDS_FOR_RULE
 
 
 def _covers(profile: Profile, span: Finding | Hop, place: Place) -> bool:

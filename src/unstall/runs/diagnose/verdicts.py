@@ -7,7 +7,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from unstall.finding import Finding, Hop, Impact, Measured
+from unstall.fixing.catalog import may_be_fixable
 from unstall.render.wording import percent, size
+from unstall.rules.catalog import MEASURED_RULE_NAMES, SUSPECT_RULE_NAMES
 from unstall.runs.diagnose.claims import Claims, Found
 from unstall.runs.diagnose.detectors import DETECTORS, Detector
 from unstall.runs.diagnose.diagnosis import Diagnosis
@@ -26,6 +28,8 @@ def with_diagnoses(
 ) -> list[Found]:
     if not profile.samples:
         return list(found)
+    suspects = [it for it in found if it.finding.rule in SUSPECT_RULE_NAMES]
+    found = [it for it in found if it.finding.rule not in SUSPECT_RULE_NAMES]
     claims = Claims(it for it in found if not it.is_a_symptom)
     diagnosed: list[Found] = []
     for detect in DETECTORS:
@@ -41,7 +45,28 @@ def with_diagnoses(
             ):
                 claims.add(new)
                 diagnosed.append(new)
-    return list(_without_overlap(found, diagnosed))
+    return _with_suspects(list(_without_overlap(found, diagnosed)), suspects)
+
+
+def _with_suspects(found: list[Found], suspects: Iterable[Found]) -> list[Found]:
+    """A suspect stands for the time that nothing else explains.
+
+    One that has a fix takes the place of a diagnosis that says the same, and keeps its evidence.
+    """
+    claims = Claims(it for it in found if not it.is_a_symptom)
+    for suspect in sorted(suspects, key=lambda it: seconds_of(it.samples)):
+        own = suspect.finding
+        same = next((it for it in found if _says_the_same(it.finding, own)), None)
+        if same and same.finding.rule in MEASURED_RULE_NAMES and may_be_fixable(own):
+            told = same.finding
+            merged = replace(own, impact=told.impact, message=told.message, measured=told.measured)
+            found[found.index(same)] = replace(same, finding=merged)
+        elif not (same and same.is_shown):
+            if claims.explain_most_of(suspect.samples):
+                suspect = replace(suspect, finding=replace(own, impact="low"))
+            claims.add(suspect)
+            found.append(suspect)
+    return found
 
 
 def _proposed(detect: Detector, profile: Profile) -> list[Diagnosis]:

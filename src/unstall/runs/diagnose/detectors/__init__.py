@@ -19,6 +19,7 @@ from unstall.runs.diagnose.detectors import (
     slow_paths,
     threads,
     trainers,
+    twins,
     unused,
     waits,
 )
@@ -39,6 +40,7 @@ DETECTORS: tuple[Detector, ...] = (
     model_search.detect,
     memory.detect,
     slow_paths.detect,
+    twins.detect,
     discarded.detect,
     copies.detect,
     waits.detect,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from unstall.frameworks.slow_calls import ARRAYS
 from unstall.runs.diagnose import syntax
@@ -48,7 +48,7 @@ def _searched(
     return Diagnosis("linear-search", line.stack, line.samples, evidence, remedy, node)
 
 
-def _is_a(operand: Operand, types: tuple[str, ...]) -> bool:
+def _is_a(operand: Operand, types: Sequence[str]) -> bool:
     return any(matches(it, types) for it in operand.types)
 
 
