@@ -3,7 +3,7 @@
 IMPORTS = """\
 import collections, heapq, itertools, statistics
 import numpy, pandas, PIL.Image, torch
-import scipy.sparse, scipy.spatial, scipy.special, scipy.stats
+import scipy.signal, scipy.sparse, scipy.spatial, scipy.special, scipy.stats
 import sklearn.feature_extraction.text, sklearn.metrics
 rng = numpy.random.default_rng(0)
 """
@@ -37,6 +37,8 @@ _INPUTS = [
     ("inv(numpy.diag", "600 by 600", _MATRICES),
     ("ones((1", "600 by 600", "N = 600; V = rng.random((N, 1))"),
     ("astype(T)", "200,000 floats, 10 kept", f"{_FLOATS}; T, I, J = 'float32', 10, 20"),
+    ("arange(I, J)", "600 by 600, 100 rows kept", f"{_MATRICES}; X, I, J = A, 100, 200"),
+    ("convolve", "50,000 samples, a filter of 8,000", "X = rng.random(50_000); V = X[:8000]"),
     ("torch.argsort", "200,000 floats, 10 kept", f"{_FLOATS}; X = torch.from_numpy(X)"),
     ("sorted(X", "200,000 floats, 10 kept", f"{_FLOATS}; X = X.tolist(); F = abs"),
     ("sort_values", "100,000 rows, 10 kept", f"{_TABLE}C = 'c0'; K = 10"),

@@ -216,7 +216,7 @@ def test_a_file_that_cannot_be_written_is_an_error(check):
 def test_fixes_to_the_same_code_take_two_passes(check):
     Path("evaluate.py").write_text(EVALUATION)
     assert len(apply_fixes(planned("evaluate.py")).conflicting) == 1
-    assert check("--fix", "--unsafe-fixes", "--min-impact=low")[0] == 0
+    assert check("--fix", "--unsafe-fixes", "--min-impact=low", "evaluate.py")[0] == 0
     fixed = Path("evaluate.py").read_text()
     assert "with torch.no_grad():" in fixed
     assert "correct = int(correct)" in fixed

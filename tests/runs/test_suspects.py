@@ -33,8 +33,8 @@ def total(values):
 
 
 handlers = {"total": total}
-for _ in range(12):
-    handlers[sys.argv[1]](getattr(np, sys.argv[2])(1_000_000))
+for scale in range(12):
+    handlers[sys.argv[1]](getattr(np, sys.argv[2])(1_000_000) * scale)
 """
 
 

@@ -51,6 +51,8 @@ ELEMENTWISE = (
         "abs absolute fabs sqrt rsqrt square exp expm1 log log2 log10 log1p sin cos tan tanh sinh "
         "cosh arctan arctan2 atan atan2 arccos acos arcsin asin sigmoid sign floor ceil round rint "
         "clip clamp maximum minimum where pow power add subtract sub multiply mul divide div neg "
+        "float_power cbrt exp2 mod remainder reciprocal nan_to_num logaddexp erf expit deg2rad "
+        "rad2deg conj real imag angle "
         "isclose hypot radians degrees float32 float64 int32 int64 uint8"
     )
 )
@@ -76,7 +78,7 @@ BULK = (
     | names(
         "set frozenset tolist to_list to_numpy cumsum cumprod nonzero flatnonzero argwhere isin "
         "in1d searchsorted concatenate cat stack vstack hstack tile repeat softmax log_softmax "
-        "normalize diff tril triu fft rfft nunique dropna fillna topk"
+        "normalize diff tril triu fft rfft nunique dropna fillna topk correlate convolve trapz"
     )
 )
 """They go through all of what they are given, and change nothing."""

@@ -129,7 +129,13 @@ _SORTS = (
         ["sorted(X, ..., reverse=True)[:K]", "sorted(X, ...)[-K:]", "sorted(X, ...)[::-1][:K]"],
         "unsafe",
     ),
-    Twin("sorted(X)[:K]", "heapq.nsmallest(K, X)", _FEW, ["sorted(X, key=F)[:K]"], "unsafe"),
+    Twin(
+        "sorted(X)[:K]",
+        "heapq.nsmallest(K, X)",
+        _FEW,
+        ["sorted(X, key=F)[:K]", "LIST.sort(...); LIST[:K]"],
+        "unsafe",
+    ),
     Twin(
         "X.sort_values(C, ascending=False).head(K)",
         "X.nlargest(K, C)",
@@ -448,6 +454,20 @@ _MAKING = (
         ["X.astype(T)[:K]", "X.copy()[I:J]"],
         cause="needless-copy",
         is_overhead=True,
+    ),
+    Twin(
+        "X[numpy.arange(I, J)]",
+        "X[I:J]",
+        "copies a run of rows, where a slice is a view",
+        ["X[numpy.arange(J)]", "X[torch.arange(I, J)]"],
+        cause="needless-copy",
+        is_overhead=True,
+    ),
+    Twin(
+        "numpy.convolve(X, V)",
+        "scipy.signal.convolve(X, V)",
+        "multiplies every pair of samples, where a long filter is quicker by Fourier transform",
+        ["numpy.correlate(X, X, 'full')", "numpy.correlate(X, X, mode='full')"],
     ),
     Twin(
         "numpy.random.choice(LIST)",

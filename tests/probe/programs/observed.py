@@ -91,14 +91,18 @@ def signals():
     def interrupt(number, frame):
         raise TimeoutError
 
+    def spin():
+        # Python 3.13.0 leaves the jump of a loop that ends a `try` block out of that block.
+        deadline = time.monotonic() + 5
+        while time.monotonic() < deadline:
+            add_up(Payload(), None)
+
     signal.signal(signal.SIGALRM, interrupt)
     caught = 0
     for _ in range(40):
         try:
             signal.setitimer(signal.ITIMER_REAL, 0.01)
-            deadline = time.monotonic() + 5
-            while time.monotonic() < deadline:
-                add_up(Payload(), None)
+            spin()
         except TimeoutError:
             caught += 1
     return caught

@@ -103,7 +103,7 @@ def keras(waste):
 
     def batches():
         for _ in range(50):
-            time.sleep(0.035 * (waste == "input"))
+            time.sleep(0.06 * (waste == "input"))
             yield rng.random((256, 512), np.float32), np.zeros((256, 1), np.float32)
 
     shapes = (tf.TensorSpec((256, 512)), tf.TensorSpec((256, 1)))

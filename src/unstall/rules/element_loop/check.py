@@ -24,7 +24,7 @@ from unstall.rules.context import (
     medium,
     named,
 )
-from unstall.rules.element_loop import walks
+from unstall.rules.element_loop import products, walks
 from unstall.rules.element_loop.walks import Walk
 
 _MILLIONS = 1_000_000
@@ -48,6 +48,7 @@ def candidates(code: Code) -> Iterable[Op]:
     for call in code.spelled(*(name.rpartition(".")[2] for name in _HIDDEN_LOOPS)):
         if callee_name(call) != "map" or _is_gathered(call):
             yield call
+    yield from products.candidates(code)
 
 
 def judge(code: Code, op: Op) -> Verdict:
@@ -57,6 +58,9 @@ def judge(code: Code, op: Op) -> Verdict:
         return _judge_loop(code, bulk.loop_of(op))
     if callee_name(op) in arrays.TAKE_BATCHES:
         return _judge_batch_of_one(code, op)
+    if callee_name(op) in products.PRODUCTS:
+        is_reported = any(_is_reported(code, it) for it in op.function.loops_around(op))
+        return "the loop around it is reported" if is_reported else products.judge(code, op)
     return _judge_hidden_loop(code, op)
 
 
@@ -72,13 +76,16 @@ def _walk(code: Code, loop: Loop) -> Walk | str:
     return walk
 
 
+def _is_reported(code: Code, loop: Loop) -> bool:
+    return walks.may_walk(loop) and isinstance(code.once(_walk, loop), Walk)
+
+
 def _judge_loop(code: Code, loop: Loop) -> Verdict:
     walk = code.once(_walk, loop)
     if isinstance(walk, str):
         return walk
-    for outer in loop.function.loops_around(loop.subject)[1:]:
-        if walks.may_walk(outer) and isinstance(code.once(_walk, outer), Walk):
-            return "the loop around it is reported"
+    if any(_is_reported(code, it) for it in loop.function.loops_around(loop.subject)[1:]):
+        return "the loop around it is reported"
     is_read = any(code.waits.at(it) for it in loop.ops if it.kind in (Is.CALL, Is.TEST))
     if is_read and any(code.value(it).on_device for it in walk.arrays):
         return "it waits for a device, which `elementwise-read` reports"

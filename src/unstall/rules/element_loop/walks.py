@@ -31,6 +31,7 @@ _DRAWS = frozenset(
 _GATHERERS = frozenset(
     ("array", "asarray", "tensor", "as_tensor", "Tensor", "FloatTensor", "LongTensor", "fromiter")
 ) | frozenset(("stack", "vstack", "hstack", "concatenate", "cat", "mean", "DatetimeIndex"))
+_PASS_ELEMENTS_ON = ("enumerate", "zip", "tqdm", "nditer", "groupby")
 _TOTALLING = ("+", "+=", "-=", "*=", "|=", "&=")
 _OF_ARRAYS = arrays.DESCRIPTIONS | {"T", "data", "real", "imag", "indices", "values"}
 _ARITHMETIC = (Is.BINARY, Is.COMPARE, Is.UNARY)
@@ -91,7 +92,11 @@ def walk_of(code: Code, loop: Loop) -> Walk | str:
     gatherer, is_light = gatherer_of(loop), not _other_calls(loop)
     work = [it for it in loop.ops if it.index in varying and _computes(it)]
     depth = 1 + max((_depth_in(loop, it) for it in (*picks, *work)), default=0)
-    has_store = any(it.kind == Is.SET_INDEX for it in picks)
+    # `nditer` gives views of single elements, which the loop can write through.
+    is_in_place = callee_name(loop.subject.arg(0)) == "nditer" and Is.SET_INDEX in (
+        it.kind for it in loop.subject.users
+    )
+    has_store = is_in_place or any(it.kind == Is.SET_INDEX for it in picks)
     is_one_call = bool(gatherer) and len(loop.calls) == 1
     fills_pairs = any(it.kind == Is.SET_INDEX and _depth_in(loop, it) for it in picks)
     if not (is_light or is_one_call or fills_pairs):
@@ -113,9 +118,10 @@ def walk_of(code: Code, loop: Loop) -> Walk | str:
     if is_by_row and ((_counts_a_setting(loop) and not is_weighted_sum) or not is_worked_on):
         return "it only moves rows, or a setting counts them"
     picks = [it for it in picks if _picks_from_array(code, it)]
-    is_filled = any(it.kind == Is.SET_INDEX for it in picks)
+    is_filled = is_in_place or any(it.kind == Is.SET_INDEX for it in picks)
     has_result = is_filled or gatherer or _is_summed(loop)
-    walked = [it for it in _walked(code, loop) if code.forms.has_elements(it)] if has_result else []
+    walked = list(_walked(code, loop)) if has_result else []
+    walked = [it for it in walked if is_in_place or code.forms.has_elements(it)]
     if not (picks or walked or (gatherer and work and is_light and code.ranges.is_counted(loop))):
         return "nothing shows that it takes an array apart"
     if not (is_filled or gatherer or (_feeds(loop, picks, work) and (has_result or not is_by_row))):
@@ -193,11 +199,7 @@ def _walked(code: Code, loop: Loop) -> Iterator[Op]:
     """What gives the loop its elements, as opposed to their number."""
 
     def step(op: Op) -> list[Op]:
-        return (
-            op.positional
-            if callee_name(op) in ("enumerate", "zip", "tqdm", "nditer", "groupby")
-            else []
-        )
+        return op.positional if callee_name(op) in _PASS_ELEMENTS_ON else []
 
     found = (it for it in closure([loop.subject.arg(0)], step) if not step(it))
     return (it for it in found if callee_name(it) != "unique" and not code.forms.is_table(it))

@@ -11,6 +11,7 @@ from unstall.analysis.values.lattice import Kind
 from unstall.frameworks.facts import TAPED
 from unstall.frameworks.schema import Trait
 from unstall.rules.context import Code, Hit, Origin, Verdict, doubt, every, medium
+from unstall.rules.missing_no_grad import detached
 
 _COMPUTATIONS = (Is.UNARY, Is.BINARY, Is.COMPARE, Is.TUPLE)
 _FREEZES = ("requires_grad_", Mark.STORE + "requires_grad", Mark.STORE + "stop_gradient", "freeze")
@@ -31,6 +32,7 @@ def candidates(code: Code) -> Iterable[Op]:
     for function in code.mentioning("eval", beside=[Mark.LOOP]):
         looped = (call for call in function.calls if function.loops_around(call))
         yield from filter(runs_model, closure(looped, inner))
+    yield from filter(detached.detach_of, detached.candidates(code))
 
 
 def _is_evaluated(call: Op) -> bool:
@@ -39,6 +41,13 @@ def _is_evaluated(call: Op) -> bool:
 
 
 def judge(code: Code, op: Op) -> Verdict:
+    verdict = _judge_evaluation(code, op)
+    is_training = op.function.mentions("backward") and not isinstance(verdict, Hit)
+    detach = detached.detach_of(op) if is_training else None
+    return detached.judge(code, op, detach) if detach else verdict
+
+
+def _judge_evaluation(code: Code, op: Op) -> Verdict:
     value, gradients = code.value(op), code.gradients
     roots = op.function.module.lowered.imported_roots
     if not (value.name in TAPED if value.kind == Kind.TENSOR else "torch" in roots):

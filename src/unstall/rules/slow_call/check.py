@@ -86,7 +86,7 @@ def _judge_match(code: Code, op: Op, spelling: Spelling, match: Match[Op]) -> Ve
     types = [_has_type(code, node, kind) for node, kind in match.typed]
     if False in types or any(_is_module(code, it) for it in match.steps if it.receiver in given):
         return "what it is given is not known to have a type for which the twin is faster"
-    if ";" not in spelling.text and matching.is_needed_whole(match):
+    if matching.is_needed_whole(spelling, match):
         return "other code needs the whole of what it computes"
     if bulk.is_compiled(op.function):
         return "a compiler turns it into machine code"
@@ -112,14 +112,16 @@ def _judge_match(code: Code, op: Op, spelling: Spelling, match: Match[Op]) -> Ve
     words = {name: _word_for(it) for name, it in match.bound.items()}
     is_exact = spelling.text == twin.slow
     first = min(match.steps, key=lambda it: (it.line, it.column, -it.index), default=op)
+    is_one_statement = first.statement == op.statement
     return Hit(
-        first if first.statement != op.statement or op.kind == Is.UNPACK else op,
+        op if is_one_statement and op.kind != Is.UNPACK else first,
         rating,
         f"`{patterns.worded(spelling.text, words)}` {twin.what}{bulk.how_often(routes)}",
         twin.remedy(spelling.text, words),
         routes,
         bulk.origins(size, op),
         facts={"slow": twin.slow, "fast": twin.fast, "safety": twin.fix}
+        | ({} if is_one_statement else {"is_spread": "yes"})
         if is_exact and twin.fix and all(_has_methods(code, *it) for it in match.typed)
         else {},
         cause=twin.cause,

@@ -20,6 +20,7 @@ _WHOLE_WHEN_IMPORTED = ("numpy", "torch")
 
 def rewrite(script: Script, finding: Finding) -> Rewrite:
     facts = finding._facts
+    require("is_spread" not in facts, "it spans several statements")
     node = expect(script.node_of(finding), ast.expr, "it is not an expression")
     match = patterns.syntax_match()
     require(match.take(patterns.parse(facts["slow"])[0], node), "it spans several statements")

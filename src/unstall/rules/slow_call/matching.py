@@ -23,6 +23,8 @@ _FORMS = {
     Is.SLICE: Form.SLICE,
     **dict.fromkeys((Is.BINARY, Is.UNARY, Is.COMPARE), Form.OPERATOR),
 }
+_LATER = -1
+"""The depth of a cue that changes its receiver, which a later statement then reads."""
 
 
 class Spelling(NamedTuple):
@@ -48,6 +50,8 @@ def by_cue(declared: tuple[Twin, ...]) -> Mapping[str, Groups]:
     texts = ((twin, text) for twin in (*declared, *TWINS) for text in twin.spellings)
     for rank, (twin, text) in enumerate(texts):
         called = dict(_calls_in(patterns.parse(text)[-1]))
+        if not (called or twin.cues):
+            called = {name: _LATER for name, _ in _calls_in(patterns.parse(text)[0])}
         for cue in twin.cues or [max(called, key=len)]:
             others = tuple(sorted({*patterns.spellings(text)} - {cue}))
             found[cue][others].append(Spelling(rank, twin, text, called.get(cue, 0)))
@@ -82,6 +86,8 @@ def ends(calls: Sequence[Op], spelling: Spelling) -> Sequence[Op]:
     """The operations at which it can end, given the calls of its cue in one function."""
     if spelling.twin.cues:
         return calls[0].function.of_kind(Is.SET_INDEX)
+    if spelling.depth == _LATER:
+        return [user for call in calls if call.receiver for user in call.receiver.users]
     for _ in range(spelling.depth):
         calls = [user for op in calls for user in op.users]
     return calls
@@ -103,9 +109,15 @@ def matches(spelling: Spelling, end: Op) -> Iterator[Match[Op]]:
                 yield both
 
 
-def is_needed_whole(match: Match[Op]) -> bool:
+def is_needed_whole(spelling: Spelling, match: Match[Op]) -> bool:
     """Whether other code reads what a step gives, so that the twin could not replace it."""
     steps = set(match.steps)
+    if ";" in spelling.text:
+        changed, first = match.bound.get("LIST"), min(it.index for it in steps)
+        if changed is None:
+            return False
+        is_own = changed.kind in (Is.LIST, Is.COMPREHENSION, Is.CALL)
+        return not is_own or any(it.index > first and it not in steps for it in readers(changed))
     for step in match.steps[1:]:
         for user in readers(step):
             if not (user in steps or _is_cut_alike(user, match)):
