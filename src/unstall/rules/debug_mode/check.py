@@ -50,6 +50,8 @@ def judge(code: Code, op: Op) -> Verdict:
         Words.DIAGNOSTIC | Words.CHECKING
     ):
         return "its function or its file is for debugging"
+    if function.mentions("gradcheck"):
+        return "its code checks gradients"
     is_undone = name.startswith("set") and any(
         it is not op and callee_name(it) == name for it in function.calls
     )

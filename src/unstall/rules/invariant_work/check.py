@@ -90,7 +90,7 @@ def _judge_in_loop(code: Code, op: Op, loop: Loop) -> Verdict:
             return "the loop adds to what it reads, or takes from it"
         rating, remedy = doubt("an update may be no simpler"), "work it out once, and update it"
         inputs_are = "though only one item changes"
-    elif Guard.DATA in route.guards:
+    elif Guard.DATA in route.guards or code.ranges.early_exits(loop):
         rating = low("few rounds may reach it")
     return Hit(
         op,

@@ -5,15 +5,26 @@ from collections.abc import Iterable, Iterator
 from unstall.analysis.effects.changes import wholes
 from unstall.analysis.effects.purity import Computes
 from unstall.analysis.graphs import closure
-from unstall.analysis.heat.route import Level
+from unstall.analysis.heat.route import Level, Route
 from unstall.analysis.link.expressions import callee_name, place, readers
 from unstall.analysis.link.program import Op
 from unstall.analysis.lower.ir import Is
 from unstall.analysis.values.lattice import Kind
+from unstall.analysis.values.sizes import Size
 from unstall.frameworks import arrays, tables
 from unstall.frameworks.schema import names
 from unstall.rules import bulk
-from unstall.rules.context import NOT_REPEATED, Code, Hit, Verdict, doubt, is_numeric, low, named
+from unstall.rules.context import (
+    NOT_REPEATED,
+    Code,
+    Hit,
+    Rating,
+    Verdict,
+    doubt,
+    is_numeric,
+    low,
+    named,
+)
 
 _COPIERS = ("copy", "clone", "deepcopy", "array")
 _MAKERS = names("zeros ones empty full eye zeros_like ones_like array tensor arange")
@@ -77,7 +88,7 @@ def judge(code: Code, op: Op) -> Verdict:
     name = named(original, "the array")
     return Hit(
         op,
-        bulk.weigh(op, size, routes)
+        _weigh(op, size, routes)
         if is_known
         else doubt("it may be no array yet, or other code may change it"),
         f"a new array is copied at once{bulk.how_often(routes)}"
@@ -89,6 +100,15 @@ def judge(code: Code, op: Op) -> Verdict:
         routes,
         bulk.origins(size, op),
     )
+
+
+def _weigh(copy: Op, size: Size, routes: list[Route]) -> Rating:
+    """One more pass over what was just read from a file is lost in that reading."""
+    origin, loop = size.origin, routes[0].loop if routes else None
+    is_read_before = origin and loop and origin.function is loop.function and not loop.holds(origin)
+    if size.elements or (is_read_before and not routes[0].depth):
+        return bulk.weigh(copy, size, routes)
+    return low("the copy may cost little beside reading the data")
 
 
 def _holds_an_array(code: Code, copy: Op, original: Op) -> bool:

@@ -40,7 +40,7 @@ def _judge_iterrows(code: Code, call: Op) -> Verdict:
     loops = [bulk.loop_of(it) for view in views for it in view.users if it.kind == Is.ITERATE]
     routes = bulk.repeats(code, call, size)
     if loops and rounds.are_cheap(loops[0].calls):
-        rating = bulk.weigh(call, size, routes, is_heavy=True)
+        rating = rounds.weigh_rows(call, size, routes)
     else:
         rating = doubt("the work on each row may cost more than building it")
     return Hit(
@@ -80,7 +80,7 @@ def _judge_callback(code: Code, call: Op) -> Verdict:
     if is_simple:
         rating = low("one call for each value or group is often quick enough")
     if is_simple and is_by_row:
-        rating = bulk.weigh(call, size, routes, is_heavy=True)
+        rating = rounds.weigh_rows(call, size, routes)
     unit = "row, with a new Series" if is_by_row else "value"
     unit = {"": unit, "groupby": "group, with a new table"}.get(grouper, "window")
     return Hit(

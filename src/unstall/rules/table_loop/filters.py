@@ -17,6 +17,8 @@ from unstall.rules import bulk
 from unstall.rules.context import Code, Hit, Rating, Verdict, every, low, medium, named
 
 _SELECTORS = ("where", "nonzero", "flatnonzero", "argwhere", "sum", "count_nonzero")
+_FEW_ROWS = ("head", "tail", "nlargest", "nsmallest", "sample")
+_OUTPUTS = ("save", "to_csv", "to_parquet", "dump", "plot", "imwrite", "imread", "open")
 
 
 def candidates(code: Code) -> Iterator[Op]:
@@ -131,11 +133,20 @@ def _rating(code: Code, op: Op, column: Op, key: Op, route: Route) -> Rating:
         return low("nothing shows that it is a large table")
     if Guard.DATA in route.guards or op.name != "==":
         return low("few rounds may reach it, or grouping may not serve it")
-    is_over_data = route.is_proved and not (route.loop and _distinct(code, route.loop))
-    if (
-        route.unit == "sample"
-        or is_over_data
-        or (words_of(column) | words_of(key)) & Words.MANY_KEYS
-    ):
+    if route.unit == "sample" or (route.loop and _has_many_keys(code, route.loop, column, key)):
         return medium("a large table is searched for each of many keys")
     return low("the keys may be few, as classes are")
+
+
+def _has_many_keys(code: Code, loop: Loop, column: Op, key: Op) -> bool:
+    """And no work for each of them, such as a file to write or a plot, that dwarfs its search."""
+    is_named_so = bool((words_of(column) | words_of(key)) & Words.MANY_KEYS)
+    is_cut = any(callee_name(it) in _FEW_ROWS for it in code.ranges.iterables(loop))
+    is_per_row = bulk.is_large(code.sizes.of_rounds(loop), loop.subject)
+    is_many = not is_cut and (is_named_so or (is_per_row and not _distinct(code, loop)))
+    work = code.loops.works.of_loop(loop)
+    return is_many and not (work.runs_model or any(map(_is_output, loop.calls)))
+
+
+def _is_output(call: Op) -> bool:
+    return callee_name(call).startswith(_OUTPUTS)

@@ -2,22 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from unstall.analysis.graphs import closure
-from unstall.analysis.heat.route import Level
+from unstall.analysis.heat.route import Level, Route
 from unstall.analysis.link.expressions import callee_name, keys_of
 from unstall.analysis.link.program import Loop, Op
 from unstall.analysis.lower.ir import Is, Mark
 from unstall.analysis.values.lattice import Kind
+from unstall.analysis.values.sizes import Size
 from unstall.frameworks import arrays, python, tables
 from unstall.frameworks.schema import names
 from unstall.rules import bulk
-from unstall.rules.context import Code, Hit, Verdict, doubt, every, low, named
+from unstall.rules.context import Code, Hit, Rating, Verdict, doubt, every, low, named
 
 _CHEAP_CALLS = arrays.ELEMENTWISE | python.PURE_METHODS | python.TYPE_TESTS
 _CHEAP_CALLS |= names("append add str min max tuple list setdefault")
+_MANY_ROWS = 100_000
 _MAKERS = ("DataFrame", "Series")
 _SIGNS = (*tables.SIGNS_OF_A_TABLE, *_MAKERS, "read_csv", "drop")
 
@@ -30,6 +32,12 @@ class _Waste(NamedTuple):
 
 def are_cheap(calls: Iterable[Op]) -> bool:
     return all(callee_name(it) in _CHEAP_CALLS for it in calls)
+
+
+def weigh_rows(op: Op, size: Size, routes: Sequence[Route]) -> Rating:
+    """Most tables that are read from a file have a few thousand rows, and one pass is quick."""
+    steps = [it for it in routes if it.level >= Level.STEP and it.unit != "request"]
+    return bulk.weigh(op, size, steps, is_heavy=size.elements >= _MANY_ROWS)
 
 
 def candidates(code: Code) -> Iterator[Op]:
@@ -85,7 +93,7 @@ def _judge_waste(code: Code, op: Op, loop: Loop, waste: _Waste) -> Verdict:
     is_all_it_does = waste.is_by_row and are_cheap(loop.calls)
     return Hit(
         op,
-        bulk.weigh(op, size, (), is_heavy=True)
+        weigh_rows(op, size, [it for it in bulk.repeats(code, op, size) if it.loop != loop])
         if is_all_it_does
         else low("the keys may be few, or each round may do much besides"),
         f"{waste.what} {every(route)}",
@@ -134,7 +142,7 @@ def _of_subscript(code: Code, op: Op, loop: Loop) -> _Waste | None:
     if op.kind == Is.SET_INDEX and callee_name(row) == "len":
         return _Waste(f"{name} is copied to add a row", "collect the rows, and build it once", True)
     kind = code.value(row).kind
-    is_label = kind in (Kind.UNKNOWN, Kind.TEXT) and row.kind in (Is.ITERATE, Is.UNPACK, Is.SLICE)
+    is_label = kind in (Kind.UNKNOWN, Kind.TEXT) and row.kind in (Is.ITERATE, Is.UNPACK)
     if row.index not in varying or not (is_label or kind == Kind.SCALAR):
         return None
     verb = "read from" if op.kind == Is.INDEX else "written to"

@@ -37,6 +37,8 @@ def judge(code: Code, op: Op) -> Verdict:
         ("optax.", "jax.", "equinox.", "flax.", "?.apply_gradients")
     ):
         return None
+    if callee_name(op) in _TREE_MAPS and not _is_arithmetic(code, op.arg(1)):
+        return "its function is not seen to do arithmetic on the leaves"
     routes = [it for it in code.routes(op, Level.ITEM) if it.loop and it.is_close]
     routes = [it for it in routes if not any(_may_be_traced(code, f) for f in it.frames(op))]
     routes = [it for it in routes if it.loop and not code.ranges.is_counted_short(it.loop)]
@@ -51,6 +53,12 @@ def judge(code: Code, op: Op) -> Verdict:
         "put the whole step, with the optimiser's update, in one function under `jax.jit`",
         routes,
     )
+
+
+def _is_arithmetic(code: Code, mapped: Op) -> bool:
+    bodies = code.value(mapped).functions
+    is_computed = any(it.kind == Is.BINARY for body in bodies for it in body.results)
+    return is_computed or mapped.spelling in ("add", "sub", "subtract")
 
 
 def _may_be_traced(code: Code, function: Function) -> bool:
