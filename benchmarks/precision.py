@@ -21,11 +21,11 @@ def draw(packages, size, seed):
     csv.writer(sys.stdout, delimiter="\t", lineterminator="\n").writerows([COLUMNS, *sorted(rows)])
 
 
-def tally():
-    lines = Path(__file__).with_name("held_out_verdicts.tsv").read_text(encoding="utf-8")
+def tally(path):
+    lines = path.read_text(encoding="utf-8")
     table = (line for line in lines.splitlines() if not line.startswith("#"))
     rows = list(csv.DictReader(table, delimiter="\t"))
-    print(f"{'':24}{'/'.join(VERDICTS)}, by the first and the second reading")
+    print(f"{path.stem:24}{'/'.join(VERDICTS)}, by the first and the second reading")
     for rule in [*sorted({row["rule"] for row in rows}), "all"]:
         own = [row for row in rows if rule in (row["rule"], "all")]
         counts = (collections.Counter(row[reading] for row in own) for reading in COLUMNS[4:6])
@@ -42,7 +42,8 @@ def main():
     if args.action == "draw":
         draw(corpus.packages(args.corpus, "held_out"), args.size, args.seed)
     else:
-        tally()
+        for path in sorted(Path(__file__).parent.glob("*_verdicts.tsv")):
+            tally(path)
 
 
 if __name__ == "__main__":

@@ -174,6 +174,11 @@ def analyse(plan: Plan, *, cache: bool = True) -> Report:
         return checker.report()
 
 
+def is_selected(finding: Finding, settings: SettingsResolver) -> bool:
+    path = absolute(finding.path)
+    return finding.rule in settings.for_path(path).rules_for(path)
+
+
 def hide_minor(report: Report, settings: SettingsResolver) -> Report:
     """Holds back, and counts, the findings below the `min-impact` of their own file."""
     shown: list[Finding] = []

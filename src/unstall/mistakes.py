@@ -12,6 +12,8 @@ from typing import TypeVar
 from unstall.finding import Finding, Fix, Hop, Measured
 from unstall.report import Report
 
+STANDS_ALONE = "stands_alone"
+"""The fact of a finding whose figures are exact for its own line."""
 _Number = TypeVar("_Number", int, float)
 
 
@@ -26,7 +28,8 @@ def grouped(findings: Iterable[Finding]) -> list[list[Finding]]:
         causes = tuple(hop for hop in it.chain if hop.role != "call")
         is_repeated = any(hop.role in ("loop", "hook") for hop in causes)
         key = (it.rule, it.cause, it.impact, it.path, it.cell, it.scope, causes)
-        groups.setdefault(key if is_repeated else number, []).append(it)
+        is_joined = is_repeated and STANDS_ALONE not in it._facts
+        groups.setdefault(key if is_joined else number, []).append(it)
     return list(groups.values())
 
 

@@ -66,12 +66,31 @@ class Chart:
 
 
 @dataclass(frozen=True, slots=True)
+class Lane:
+    name: str
+    start: float
+    seconds: float
+    shares: tuple[tuple[float, ...], ...]
+    """For each kind of the timeline, its share of each of some equal stretches of time."""
+
+
+@dataclass(frozen=True, slots=True)
+class Timeline:
+    """What fills the time of one or more devices. Only formats that can draw show it."""
+
+    title: str
+    busy_kinds: tuple[str, ...]
+    idle_kinds: tuple[str, ...]
+    lanes: tuple[Lane, ...]
+
+
+@dataclass(frozen=True, slots=True)
 class Diff:
     title: str
     text: str
 
 
-Section = Note | Table | Tree | Chart | Diff
+Section = Note | Table | Tree | Chart | Timeline | Diff
 
 
 @dataclass(frozen=True, slots=True)

@@ -34,6 +34,7 @@ def tried(request, new_workspace, frameworks_python):
     [
         ("reading", "# reads", "syncs: 3, where the budget is 0", "3 x item: x.sum().item()"),
         ("loading", "# loads", "loads: 1, where the budget is 0", "1 x torch.load"),
+        ("fetching", "# fetches", "syncs: 3, where the budget is 2", "1 x cpu"),
         ("nesting", "# reads", "syncs: 6, where the budget is 5", ""),
         (
             "importing_and_recompiling",

@@ -15,9 +15,11 @@ from unstall.cli.output import (
     SelectOption,
     present,
 )
+from unstall.cli.progress import TRACE_BYTES, progress_on_terminal
+from unstall.errors import UsageError
 from unstall.report import Report
 from unstall.runs.launch.history import newest_run
-from unstall.runs.traces.reader import read_trace
+from unstall.runs.traces.reader import profiler_files, read_trace
 from unstall.settings.files import SettingsResolver
 from unstall.settings.selection import Selection, selectors
 
@@ -25,7 +27,11 @@ from unstall.settings.selection import Selection, selectors
 def command(
     trace: Annotated[
         Path | None,
-        typer.Argument(metavar="[TRACE]", help="A trace folder.  [default: the newest run]"),
+        typer.Argument(
+            metavar="[TRACE]",
+            help="A run's folder, or a trace of torch.profiler's, or a folder with one of those "
+            "for each rank.  [default: the newest run]",
+        ),
     ] = None,
     against: Annotated[
         Path | None,
@@ -39,12 +45,23 @@ def command(
     ignore: IgnoreOption = None,
     min_impact: MinImpactOption = None,
 ) -> int:
-    """Render a recorded run. The traces of several machines, in one folder, make one report."""
+    """Render a recorded run, or say from torch.profiler's trace why a GPU was idle.
+
+    The traces of several machines or ranks, in one folder, make one report.
+    """
     from unstall.runs.diagnose.comparison import compare, with_comparison
     from unstall.runs.diagnose.reporting import diagnose
     from unstall.runs.diagnose.source_lines import SourceLines
 
     settings = settings_for(select, ignore, min_impact)
+    if against is not None and any(map(profiler_files, filter(None, (trace, against)))):
+        raise UsageError("--against compares runs of `unstall run`, not torch.profiler's traces")
+    if trace is not None and (files := profiler_files(trace)):
+        from unstall.runs.diagnose.device.reporting import diagnose_device
+
+        with progress_on_terminal(unit=TRACE_BYTES) as progress:
+            report = diagnose_device(files, settings, progress)
+        return show(report, settings, output_format, output_file)
     recorded = read_trace(trace or newest_run())
     comparison = None if against is None else compare(read_trace(against), recorded)
     report = diagnose(recorded, settings, "report")

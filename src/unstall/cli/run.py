@@ -56,6 +56,15 @@ def command(
         list[str] | None,
         typer.Option(metavar="PACKAGE|DIR", help="Treat this installed package as your own code."),
     ] = None,
+    stand_in: Annotated[
+        bool,
+        typer.Option(
+            "--stand-in", help="Run PyTorch's GPU code path on the CPU, and count its waits."
+        ),
+    ] = False,
+    device_trace: Annotated[
+        bool, typer.Option("--device-trace", help="Also record a few steps with torch.profiler.")
+    ] = False,
     output_format: OutputFormatOption = OutputFormat.FULL,
     output_file: OutputFileOption = None,
     select: SelectOption = None,
@@ -69,6 +78,8 @@ def command(
     """
     if timeout is not None and not timeout > 0:
         raise UsageError(f"--timeout must be more than 0 seconds, not {timeout:g}")
+    if stand_in and device_trace:
+        raise UsageError("--device-trace needs a real device, and so cannot go with --stand-in")
     settings = settings_for(select, ignore, min_impact)
     job = Job(
         _command_line(words, is_module),
@@ -76,6 +87,8 @@ def command(
         steps_by_events=True,
         timeout=timeout,
         include=[_included(it) for it in include or ()],
+        stand_in=stand_in,
+        device_trace=device_trace,
         interactive=True,
     )
     outcome = launch(job, trace or prepared_runs_folder())

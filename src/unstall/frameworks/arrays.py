@@ -14,13 +14,13 @@ KEEP_ZEROS = CASTS | names("to copy t transpose cuda contiguous")
 WHOLE_ATTRIBUTES = names("T values vectors data train test validation images")
 DESCRIPTIONS = names("shape size ndim dim dtype device context numel len")
 """They tell about a tensor without touching its content."""
-GIVE_A_NUMBER = names("item asscalar equal allclose")
+GIVE_A_NUMBER = names("item asscalar equal allclose is_nonzero")
 REDUCTIONS = names("mean sum norm max min std")
 TRUTHS = names("any all isnan isinf isfinite")
 MASKS = names(
     "bool eq ne gt ge lt le isnan isinf isfinite isin any all logical_and logical_or logical_not"
 )
-SUMMARIES = REDUCTIONS | names("len var argmax get readline")
+SUMMARIES = REDUCTIONS | names("len var argmax get readline histogram")
 """Their results are small, whatever they are given."""
 SHORTLISTS = names("topk")
 SAME_DATA = names(

@@ -21,6 +21,9 @@ _SIZED_BY_CONTENT = (
 )
 LIVE_SETTERS = ("_set_allocator_settings", "_accelerator_setAllocatorSettings")
 """They apply a setting to devices in use; the variable beside them is for child processes."""
+STARTS_THE_DRIVER = "torch.cuda.is_available"
+"""The driver then reads which devices are visible. `device_count` asks NVML, and does not."""
+CHECKS_BY_NVML = "PYTORCH_NVML_BASED_CUDA_CHECK"
 _TYPED_CONSTRUCTORS = under("torch", "Tensor FloatTensor LongTensor IntTensor DoubleTensor")
 
 FACTS = Framework(
@@ -115,13 +118,17 @@ FACTS = Framework(
         Trait.MAY_LOAD: ["torchvision.models.<function>", "timm.create_model"],
         Trait.COMPILES: under("torch", "compile jit.script jit.trace"),
         Trait.READS_DEVICE: [
-            *under(TENSOR, "item cpu numpy tolist equal allclose"),
-            *under("torch", "equal allclose"),
+            *under(TENSOR, "item cpu numpy tolist equal allclose is_nonzero"),
+            *under("torch", "equal allclose is_nonzero"),
         ],
         Trait.WAITS_FOR_SHAPE: [
             *under(TENSOR, _SIZED_BY_CONTENT),
             *under("torch", _SIZED_BY_CONTENT),
             *("torch.where", "torch.nn.functional.one_hot"),
+        ],
+        Trait.WAITS_TO_CHECK: [
+            *under("torch.linalg", "inv solve cholesky lu_factor"),
+            *(f"{it}.{name}" for it in ("torch", TENSOR) for name in ("inverse", "cholesky")),
         ],
         Trait.MOVES: under("**", "to cuda eval half"),
         Trait.FLUSHES_DEVICE: [
@@ -146,6 +153,7 @@ FACTS = Framework(
         Trait.INITIALISES_DEVICES: [
             *under("torch.cuda", "init set_device current_device get_device_name"),
             *under("torch.cuda", "get_device_properties mem_get_info synchronize"),
+            *under("torch.cuda", "get_device_capability is_bf16_supported current_stream"),
             "**.cuda",
         ],
         Trait.OPTIMISES: [f"{_OPTIMIZER}.step", *under("**", "backward zero_grad")],

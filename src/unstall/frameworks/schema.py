@@ -40,6 +40,7 @@ class Trait(IntEnum):
     PREDICTS_DATASET = auto()
     READS_DEVICE = auto()
     WAITS_FOR_SHAPE = auto()
+    WAITS_TO_CHECK = auto()
     FLUSHES_DEVICE = auto()
     SAVES = auto()
     FLUSHES_SUMMARY = auto()

@@ -42,7 +42,8 @@ class Counter:
         self.detail = dict(detail)
         self.calls = 0
         self.repeats = 0
-        """The calls that did again what an earlier one had done. For samples, new visits."""
+        """The calls that did again what an earlier one had done. For samples, new visits.
+        Under the stand-in, the steps that had the event."""
         self.seconds = 0.0
         self.bytes = 0
         self.first = self.last = perf_counter()

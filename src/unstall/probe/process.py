@@ -21,9 +21,11 @@ from . import (
     relay,
     snapshot,
     stack_dump,
+    stand_in,
     steps,
     trace_file,
 )
+from .device_trace import DeviceTrace
 from .looks import arrays, schedule
 from .memory import Memory
 from .sampler import Sampler
@@ -41,7 +43,7 @@ SLOWEST_WRITE = 0.3
 MEMORY_LEAP = 1.15
 _RANK_VARIABLES = ("RANK", "PADDLE_TRAINER_ID", "OMPI_COMM_WORLD_RANK", "SLURM_PROCID")
 
-is_measuring = False
+is_measuring = is_standing_in = False
 _recording: Recording
 _exit, _fork = os._exit, os.fork
 
@@ -61,7 +63,13 @@ class Recording:
         self.encoder = snapshot.Encoder(self.origin)
         self.memory = Memory()
         self.dump = stack_dump.StackDump(path + stack_dump.SUFFIX) if sampling else None
-        self.sampler = Sampler(self.dump, self.memory, self._write_when_due) if self.dump else None
+        self.sampler = (
+            Sampler(self.dump, self.memory, self._write_when_due, not is_standing_in)
+            if self.dump
+            else None
+        )
+        self.device_trace: DeviceTrace | None = None
+        self._stem = path
         self.threads = Threads()
         self._fixed = {"pid": self.pid, "parent": os.getppid(), "started": time.time()}
         self._due = self._scan_due = 0.0
@@ -71,6 +79,20 @@ class Recording:
         if self.sampler is None:
             self._write()
         self.resume()
+
+    def trace_the_device(self) -> None:
+        def resume() -> None:
+            if self.sampler is not None:
+                self.sampler.skip_time()
+            self.resume()
+
+        self.device_trace = DeviceTrace(self._stem + kinds.DEVICE_TRACE_SUFFIX, self.pause, resume)
+        self.device_trace.install()
+
+    def before_fork(self) -> None:
+        if self.device_trace is not None:
+            self.device_trace.stop()  # The child would go on recording for ever.
+        self.pause()
 
     def pause(self) -> None:
         if self.sampler is not None:
@@ -95,6 +117,8 @@ class Recording:
         if self.finished or self.pid != os.getpid():
             return
         self.finished = True
+        if self.device_trace is not None:
+            self.device_trace.stop()
         self.pause()
         self.memory.refresh()
         self.memory.mark(perf_counter() - self.origin)
@@ -147,14 +171,16 @@ class Recording:
                 "peak_memory": self.memory.peak,
                 "memory": self.memory.points,
                 "usage": self.threads.totals(),
+                "device_trace": self.device_trace.state if self.device_trace else "",
+                "profiled_seconds": self.device_trace.seconds if self.device_trace else 0.0,
             }
         )
 
 
 def start(encoded_settings: str) -> None:
-    global is_measuring, _recording
+    global is_measuring, is_standing_in, _recording
     settings = json.loads(encoded_settings)
-    is_measuring = settings["measure"]
+    is_measuring, is_standing_in = settings["measure"], settings["stand_in"]
     places.owners.included += settings["include"]
     if os.getppid() == settings["inline_parent"]:
         places.owners.included.append("<string>")
@@ -181,11 +207,16 @@ def start(encoded_settings: str) -> None:
     if is_measuring and sys.version_info >= (3, 12):
         os.fork = sys.modules[_fork.__module__].fork = calls.disguise(_quiet_fork, _fork)  # type: ignore[attr-defined]
     os.register_at_fork(
-        before=_safely(lambda: _recording.pause()),
+        before=_safely(lambda: _recording.before_fork()),
         after_in_parent=_safely(lambda: _recording.resume()),
         after_in_child=_safely(_start_in_child),
     )
-    hooks.install(steps=True, events=is_measuring)
+    if is_standing_in:
+        stand_in.start_with_torch()
+    if settings["device_trace"]:
+        _recording.trace_the_device()
+    # The stand-in knows which reads would wait, and its times mean nothing.
+    hooks.install(steps=True, events=is_measuring and not is_standing_in)
 
 
 def _quiet_fork() -> Any:
@@ -230,6 +261,8 @@ def _start_in_child() -> None:
     places.forget()
     _recording = Recording(parent.folder, is_measuring, parent.reached)
     _recording.begin()
+    if parent.device_trace is not None and steps.on_warm_step is not None:
+        _recording.trace_the_device()
 
 
 def _is_worker() -> bool:

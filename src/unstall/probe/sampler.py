@@ -38,14 +38,18 @@ _start_thread, _allocate_lock, _get_ident = (
 
 class Sampler:
     def __init__(
-        self, dump: stack_dump.StackDump, memory: Memory, on_tick: Callable[[], None]
+        self,
+        dump: stack_dump.StackDump,
+        memory: Memory,
+        on_tick: Callable[[], None],
+        looks_closer: bool,
     ) -> None:
         self.main_thread = _get_ident()
         self.native_id = 0
         self.position: places.Stack = ()
         """Where the main thread was last seen."""
         self.clocks = MainClocks()
-        self.looks = Looks(self.clocks, memory)
+        self.looks = Looks(self.clocks, memory) if looks_closer else None
         self._dump = dump
         self._memory = memory
         self._on_tick = on_tick
@@ -72,6 +76,11 @@ class Sampler:
             self._running.release()
             raise
         started.acquire(True, 2)
+
+    def skip_time(self) -> None:
+        """What passed while it was stopped belongs to no line."""
+        self._sampled_at = perf_counter()
+        self._used = (self.clocks.awake(), process_time() - self.clocks.running())
 
     def stop(self) -> None:
         if not self._running.locked() or _get_ident() == self._ident:
@@ -170,7 +179,8 @@ class Sampler:
         else:
             self._importing_for = 0.0
             self._worked_for += min(elapsed, LONGEST_INTERVAL)
-            self.looks.consider(reading, elapsed, asleep)
+            if self.looks is not None:
+                self.looks.consider(reading, elapsed, asleep)
 
 
 def _charge(kind: str, reading: frames.Reading, seconds: float) -> ledger.Samples:

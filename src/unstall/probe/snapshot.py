@@ -18,16 +18,16 @@ class Encoder:
         self._sequence = 0
         self._sites: dict[ledger.Counter, tuple[str, object, str]] = {}
         """Each counter's fixed text, and its whole text as of some count, to encode only news."""
-        self._warm: steps.Clock | None = None
+        self._baseline: list[tuple[int, float, int]] | None = None
 
     def encode(self, fields: dict[str, Any]) -> bytes:
         self._sequence += 1
         clock = steps.main_clock()
-        warm = clock if clock is not None and clock.baseline else None
-        if warm is not self._warm:
-            self._warm = warm
+        warm = clock.baseline if clock is not None and clock.baseline else None
+        if warm is not self._baseline:
+            self._baseline = warm
             self._sites.clear()
-        baseline = warm.baseline if warm is not None else []
+        baseline = warm or []
         sites = ",".join(
             self._site(counter, baseline[index] if index < len(baseline) else (0, 0.0, 0))
             for index, counter in enumerate(list(ledger.counters.values()))

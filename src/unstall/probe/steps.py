@@ -89,15 +89,21 @@ class Clock:
             self.stride *= 2
             self.marks = [m for m in self.marks if m[0] <= self.warmup or m[0] % self.stride == 0]
         if not self.warmup and self._has_settled():
-            self.warmup = self.ticks
-            self.baseline = [(c.calls, c.seconds, c.bytes) for c in list(ledger.counters.values())]
+            self.restart_warm()
             if self.source == kinds.BY_OPTIMIZER and on_steady_training is not None:
                 on_steady_training(self)
         self.due = self.ticks + self.stride - self.ticks % self.stride
+        if self.warmup and on_warm_step is not None:
+            on_warm_step(self)
         if limit:
             self.due = min(self.due, limit + 1)
             if self.ticks > limit and on_limit is not None and _may_stop(self):
                 on_limit(self)
+
+    def restart_warm(self) -> None:
+        """All that came before this tick is warm-up."""
+        self.warmup = self.ticks
+        self.baseline = [(c.calls, c.seconds, c.bytes) for c in list(ledger.counters.values())]
 
     def _has_settled(self) -> bool:
         if self.ticks >= MAX_WARMUP or len(self.marks) < 3:
@@ -113,6 +119,7 @@ limit = 0
 limit_by_events = False
 on_limit: Callable[[Clock], None] | None = None
 on_steady_training: Callable[[Clock], None] | None = None
+on_warm_step: Callable[[Clock], None] | None = None
 stopped_by: Clock | None = None
 has_framework_clock = False
 _ticks_before = 0

@@ -15,6 +15,7 @@ _MAX_LINE_LENGTH = 140
 _MAX_HOP_LENGTH = 100
 _MAX_MARKED_LINES = 4
 _RULES_ABOUT_WHOLE_FILES = ("oversized-artifact",)
+_TRACES = (".json", ".gz")
 
 
 class FrameLine(NamedTuple):
@@ -38,7 +39,7 @@ class Excerpts:
         self._sources: dict[str, Source | None] = {}
 
     def frame(self, finding: Finding, context: int = 1) -> list[FrameLine]:
-        if finding.rule in _RULES_ABOUT_WHOLE_FILES:
+        if finding.rule in _RULES_ABOUT_WHOLE_FILES or finding.path.endswith(_TRACES):
             return []
         lines = self._lines(finding)
         if not 1 <= finding.line <= len(lines):

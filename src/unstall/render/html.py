@@ -7,7 +7,7 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from unstall._version import __version__
-from unstall.render import plot, wording
+from unstall.render import plot, timeline, wording
 from unstall.render.excerpts import Excerpts
 from unstall.render.options import RenderOptions
 from unstall.render.plain_text import printable, printable_lines, split_code_spans
@@ -33,6 +33,7 @@ def render(report: Report, options: RenderOptions) -> str:
         plot=plot,
         printable_lines=printable_lines,
         split_code_spans=split_code_spans,
+        timeline=timeline,
         wording=wording,
     )
     return environment.get_template("report.html").render(

@@ -41,6 +41,11 @@ def duration(seconds: float) -> str:
     return f"{seconds * 1000:.3g} ms" if seconds >= 0.0001 else "<0.1 ms"
 
 
+def fine_duration(seconds: float) -> str:
+    """A kernel, or a line's part of a fast step, takes well under a millisecond."""
+    return f"{seconds * 1e6:.3g} \u00b5s" if 1e-7 < seconds < 0.0009995 else duration(seconds)
+
+
 def size(count: float) -> str:
     for unit in ("B", "KiB", "MiB", "GiB"):
         if count < 1024:

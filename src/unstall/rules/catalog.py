@@ -63,6 +63,8 @@ MEASURED_RULE_NAMES = (
     "slow-path",
     "contention",
     "blocking-io",
+    "recompilation",
+    "device-wait",
 )
 """What `run` finds with no pattern is named for its cause, and has that cause's page."""
 RULE_NAMES = (*PATTERN_RULE_NAMES, *MEASURED_RULE_NAMES)

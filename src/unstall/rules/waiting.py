@@ -23,6 +23,7 @@ def possible_waits(code: Code, *, in_loops: bool = False) -> Iterator[Op]:
     facts, beside = code.facts, _REPEATS if in_loops else ()
     reading = facts.spellings(Trait.READS_DEVICE)
     spellings = {*reading, *facts.spellings(Trait.WAITS_FOR_SHAPE), "float", "int", "bool"}
+    spellings |= facts.spellings(Trait.WAITS_TO_CHECK)
     if "jax" in code.program.imported_roots:
         spellings |= {"array", "asarray"}
     for function in code.mentioning(*spellings, beside=beside):

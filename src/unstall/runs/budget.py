@@ -15,8 +15,9 @@ from typing import Any
 
 from unstall.probe import details, kinds
 
+_READS = (kinds.READ, kinds.LIBRARY_READ)
 _KINDS = {
-    "syncs": (kinds.READ, kinds.LIBRARY_READ, kinds.WAIT),
+    "syncs": (*_READS, kinds.WAIT, kinds.DEVICE_WAIT),
     "compiles": (kinds.COMPILE,),
     "loads": (kinds.LOAD,),
     "sessions": (kinds.SESSION,),
@@ -35,6 +36,7 @@ def budget(
     loads: int | None = None,
     sessions: int | None = None,
     saves: int | None = None,
+    stand_in: bool = False,
 ) -> AbstractContextManager[None]:
     """Raise AssertionError, naming the lines, if the block exceeds one of these counts.
 
@@ -43,6 +45,9 @@ def budget(
 
     A sync is a call that would make the host wait for an accelerator; it is counted on a CPU too.
     Every thread of this process counts, and no other process.
+
+    With `stand_in`, PyTorch sees a GPU within the block, and only what would wait for that GPU is a
+    sync. Its tensors are still there in a later block, so one with no limit can do the set-up.
     """
     given = {
         "syncs": syncs,
@@ -52,21 +57,21 @@ def budget(
         "saves": saves,
     }
     limits = {name: limit for name, limit in given.items() if limit is not None}
-    if not limits:
+    if not (limits or stand_in):
         raise TypeError(f"budget() needs at least one limit of: {', '.join(_KINDS)}")
     for name, limit in limits.items():
         if not isinstance(limit, int) or isinstance(limit, bool) or limit < 0:
             raise ValueError(f"budget(): {name} must be a whole number, 0 or more, not {limit!r}")
-    return _enforce(limits)
+    return _enforce(limits, stand_in)
 
 
 @contextmanager
-def _enforce(limits: Mapping[str, int]) -> Iterator[None]:
+def _enforce(limits: Mapping[str, int], stand_in: bool) -> Iterator[None]:
     __tracebackhide__ = True
-    with _hooks() as ledger:
+    with _hooks() as ledger, _device(ledger, stand_in) as has_device:
         before = _counts(ledger)
         yield
-        spent = _counts(ledger) - before
+        spent = _only_waits(_counts(ledger) - before, has_device)
         faults = dict(ledger.faults)
     complaints = [line for name, limit in limits.items() for line in _excess(name, limit, spent)]
     if complaints:
@@ -104,6 +109,40 @@ def _hooks() -> Iterator[ModuleType]:
                 steps.reset()
 
 
+@contextmanager
+def _device(ledger: ModuleType, is_wanted: bool) -> Iterator[bool]:
+    """Whether the stand-in is at work, as it also is under `unstall run --stand-in`."""
+    stand_in = import_module(f"{ledger.__package__}.stand_in")
+    if not is_wanted:
+        yield bool(stand_in.users)
+        return
+    import_module("torch")
+    is_new_here = stand_in.start()
+    try:
+        yield True
+    finally:
+        stand_in.stop(leave=is_new_here)
+
+
+def _only_waits(spent: Counter[_Site], has_device: bool) -> Counter[_Site]:
+    """Without the stand-in all reads count, but for those of what `.cpu()` has just brought."""
+    if has_device:
+        return Counter({it: calls for it, calls in spent.items() if it[0] not in _READS})
+    brought: Counter[object] = Counter()
+    for (_, stack, fields), calls in spent.items():
+        if dict(fields)["name"] == "cpu":
+            brought.update({stack[0]: calls, stack[0][::2]: calls})
+    for site, calls in list(spent.items()):
+        kind, (place, *_), fields = site
+        name = dict(fields)["name"]
+        # `numpy` refuses a tensor on a device, so its `.cpu()` may also be on an earlier line.
+        near = place[::2] if name in ("numpy", "__array__") else place
+        free = min(calls, brought[near]) if kind in _READS and name != "cpu" else 0
+        spent[site] -= free
+        brought[near] -= free
+    return +spent
+
+
 def _counts(ledger: ModuleType) -> Counter[_Site]:
     return Counter({site: counter.calls for site, counter in list(ledger.counters.items())})
 
@@ -117,7 +156,9 @@ def _excess(name: str, limit: int, spent: Counter[_Site]) -> Iterator[str]:
     for (_, stack, fields), calls in sites:
         (path, line, _), *callers = stack
         detail = dict(fields)
-        what = detail["name"] if name == "syncs" else details.phrase(detail)
+        what = details.phrase(detail)
+        if name == "syncs":
+            what = " in ".join(filter(None, (detail["name"], detail.get("what"))))
         yield f"  {_shown(path)}:{line}: {calls} x {what}: {getline(path, line).strip()}"
         yield from (f"      from {_shown(path)}:{line}" for path, line, _ in callers[:3])
 

@@ -43,6 +43,13 @@ def training():
         optimizer.step()
 
 
+def fetching():
+    x.detach().cpu().numpy()  # fetches
+    brought = x.detach().cpu()
+    brought.numpy()
+    x.sum().cpu().item()
+
+
 def loading():
     load("x.pt")  # loads
 
@@ -74,6 +81,7 @@ def importing_and_recompiling():
 
 attempt(reading, syncs=0)
 attempt(loading, syncs=0, loads=0)
+attempt(fetching, syncs=2)
 attempt(nesting, syncs=5)
 attempt(failing, syncs=0)
 now = (dict(vars(torch.Tensor)), dict(vars(torch.nn.Module)), torch.load, sys.meta_path)

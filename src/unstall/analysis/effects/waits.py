@@ -19,6 +19,7 @@ from unstall.frameworks.schema import Trait
 FORMATTING = "formatting it"
 SLICING = "slicing by a tensor"
 _LARGEST_WRAPPER = 80
+_FOR_THE_SIZE = "to learn the result's size"
 _KEEP_THE_SHAPE = "use `where`, which keeps the shape"
 
 
@@ -29,7 +30,8 @@ class Wait(NamedTuple):
     """The construct, for a message."""
     is_scalar: bool = True
     remedy: str = ""
-    """Set where the host waits to learn a result's size, and reads nothing itself."""
+    """Set where the program reads nothing itself."""
+    purpose: str = "for the device"
 
 
 class Waits:
@@ -38,6 +40,7 @@ class Waits:
         self._facts = facts = values.links.facts
         self._reading = facts.spellings(Trait.READS_DEVICE)
         self._sizing = facts.spellings(Trait.WAITS_FOR_SHAPE)
+        self._checking = facts.spellings(Trait.WAITS_TO_CHECK)
         self.at = solver.summary(self._at, None)
         self.wrapped_by = solver.summary(self._wrapped_by, None)
 
@@ -84,8 +87,12 @@ class Waits:
             return self._formatted(call, call.operands[1:])
         if spelling in self._sizing and calls.has(call, Trait.WAITS_FOR_SHAPE):
             return self._for_size(call, spelling)
+        if spelling in self._checking and calls.has(call, Trait.WAITS_TO_CHECK):
+            return self._for_check(call, spelling)
         if call.receiver and spelling == "to":
-            device = None if "non_blocking" in call.name else self._values.devices.destination(call)
+            option = call.keywords.get("non_blocking")
+            blocks = option is None or option.literal is False
+            device = self._values.devices.destination(call) if blocks else None
             is_read = device is not None and self._values.devices.is_host(device)
             is_read = is_read and self._of(call.receiver).kind == Kind.TENSOR
             return Wait(call, call.receiver, '`.to("cpu")`', False) if is_read else None
@@ -154,17 +161,26 @@ class Waits:
             remedy = "do it once for the whole batch, or count into a tensor of fixed size"
         return self._sized(call, subject, f"`{spelling}`", remedy) if subject else None
 
+    def _for_check(self, call: Op, spelling: str) -> Wait | None:
+        matrix = call.argument(0) or call.receiver
+        if matrix is None or self._of(matrix).kind != Kind.TENSOR:
+            return None
+        remedy = f"use `torch.linalg.{spelling.removesuffix('erse')}_ex`, which does not check"
+        return Wait(call, matrix, f"`{spelling}`", False, remedy, "to check the result")
+
     def _sized(self, op: Op, subject: Op, how: str, remedy: str) -> Wait | None:
         value = self._of(subject)
         is_eager = value.kind == Kind.TENSOR and value.name != "tensorflow.Tensor"
-        return Wait(op, subject, how, False, remedy) if is_eager else None
+        return Wait(op, subject, how, False, remedy, _FOR_THE_SIZE) if is_eager else None
 
     def _in_subscript(self, op: Op) -> Wait | None:
         key = op.arg(1)
         keys = key.operands if key.kind == Is.TUPLE else [key]
         if mask := next(filter(self._is_mask, keys), None):
+            # One mask among slices, set to a number, becomes a `masked_fill_`.
+            is_alone = all(it is mask or it.kind in (Is.SLICE, Is.OPAQUE) for it in keys)
             is_fill = (
-                op.kind == Is.SET_INDEX and self._of(op.arg(2)).kind == Kind.SCALAR and mask is key
+                op.kind == Is.SET_INDEX and is_alone and self._of(op.arg(2)).kind == Kind.SCALAR
             )
             return None if is_fill else self._sized(op, mask, "indexing by a mask", _KEEP_THE_SHAPE)
         bounds = (bound for it in keys if it.kind == Is.SLICE for bound in it.operands)

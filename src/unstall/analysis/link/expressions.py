@@ -115,7 +115,7 @@ def _outline(op: Op) -> tuple[object, ...]:
 def keys_of(index: Op) -> list[Op]:
     """A subscript's key for each axis."""
     key = index.arg(1)
-    return key.operands if key.kind == Is.TUPLE else [key]
+    return key.operands if key.kind == Is.TUPLE and key.args else [key]
 
 
 def callee_name(op: Op) -> str:

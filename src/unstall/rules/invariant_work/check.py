@@ -129,9 +129,10 @@ def _judge_repeat(code: Code, op: Op, earlier: Op) -> Verdict:
     if not (is_layer or inputs.may_be_costly(code, parts)):
         return "what it goes through is likely to be small"
     routes = bulk.repeats(code, op, size)
+    steps = [it for it in routes if it.level >= Level.STEP]
     return Hit(
         op,
-        doubt("it may be meant to draw again") if is_layer else bulk.weigh(op, size, routes),
+        doubt("it may be meant to draw again") if is_layer else bulk.weigh(op, size, steps),
         f"{inputs.described(op)} is worked out a second time from the same inputs"
         + bulk.how_often(routes),
         "keep the first result in a variable",

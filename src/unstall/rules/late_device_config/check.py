@@ -41,6 +41,8 @@ def judge(code: Code, op: Op) -> Verdict:
         return "the setting is meant for a child process"
     earlier = list(_earlier_calls(code, op))
     first = next((call for call in earlier if _initialises(code, call, roots)), None)
+    if first is None and variable == "CUDA_VISIBLE_DEVICES":
+        first = next((call for call in earlier if _starts_the_driver(code, call)), None)
     if first is None or any(op.function in code.calls.targets(call) for call in earlier):
         return "no device is seen to be in use before it first runs"
     what = f"`{variable}` is" if variable else "the GPU options are"
@@ -87,6 +89,13 @@ def _initialises(code: Code, call: Op, roots: list[str]) -> bool:
         return False
     package = code.calls.name(call).partition(".")[0]
     return ("torch" if package == "?" else package) in roots
+
+
+def _starts_the_driver(code: Code, call: Op) -> bool:
+    if call.arg(0).spelling != "is_available" or code.calls.name(call) != pytorch.STARTS_THE_DRIVER:
+        return False
+    setters = (op for function in code.mentioning("environ") for op in function.ops)
+    return pytorch.CHECKS_BY_NVML not in map(_variable, setters)
 
 
 def _earlier_calls(code: Code, op: Op) -> Iterator[Op]:

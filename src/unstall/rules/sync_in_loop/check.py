@@ -50,12 +50,11 @@ def judge(code: Code, op: Op) -> Verdict:
     if not fates.isdisjoint((Fate.NEEDED, Fate.STOPS)) or not is_number(wait):
         fate = None
     is_per_row = Fate.STOPS not in fates and _is_per_row(code, wait, route)
-    what = "to learn the result's size" if wait.remedy else "for the device"
     when = f"for every row of every {route.unit}" if is_per_row else every(route)
     return Hit(
         op,
         _rating(code, wait, routes, fate, is_per_row),
-        f"{wait.how} makes the host wait {what} {when}",
+        f"{wait.how} makes the host wait {wait.purpose} {when}",
         _remedy(wait, route, fate, is_per_row),
         routes,
         facts={"tensor": code.waits.value(wait).name, "fate": fate.name.lower() if fate else ""},

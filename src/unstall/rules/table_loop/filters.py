@@ -133,7 +133,9 @@ def _rating(code: Code, op: Op, column: Op, key: Op, route: Route) -> Rating:
         return low("nothing shows that it is a large table")
     if Guard.DATA in route.guards or op.name != "==":
         return low("few rounds may reach it, or grouping may not serve it")
-    if route.unit == "sample" or (route.loop and _has_many_keys(code, route.loop, column, key)):
+    if route.unit == "sample" or (
+        route.loop and not route.depth and _has_many_keys(code, route.loop, column, key)
+    ):
         return medium("a large table is searched for each of many keys")
     return low("the keys may be few, as classes are")
 

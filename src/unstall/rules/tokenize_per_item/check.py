@@ -40,8 +40,8 @@ def judge(code: Code, op: Op) -> Verdict:
             return Hit(
                 op,
                 medium("a data set is tokenised one example at a time")
-                if len(op.function.calls) == 1
-                else low("the rest of the function may not take a batch"),
+                if len(op.function.calls) == 1 and not _is_made_in_memory(mapping)
+                else low("the examples may be few, or the function may not take a batch"),
                 "`map` tokenises the data set one example at a time",
                 "pass `batched=True` to `map`, so that the tokenizer gets many texts at once",
                 origins=[Origin(mapping, "mapped here")],
@@ -62,6 +62,11 @@ def judge(code: Code, op: Op) -> Verdict:
         routes,
         cause="repeated-work",
     )
+
+
+def _is_made_in_memory(mapping: Op) -> bool:
+    """Such as the texts to calibrate with."""
+    return mapping.receiver is not None and mapping.receiver.method in ("from_dict", "from_list")
 
 
 def _judge_loop(code: Code, op: Op, parts: list[Op]) -> Verdict:

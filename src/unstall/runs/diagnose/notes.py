@@ -78,6 +78,14 @@ def _quoted(place: Place, sources: SourceLines) -> str:
     return f"{sources.name(place)} (`{code}`)" if code else sources.name(place)
 
 
+def of_steps(trace: Trace, sources: SourceLines) -> str:
+    steps = trace.leaders[0].steps
+    if steps is None:
+        return "No steps were found."
+    meaning = f"{_STEP_MEANINGS[steps.source]} at {sources.name(steps.stack[0])}"
+    return f"{plural(steps.count, 'step')}, each {meaning}."
+
+
 def overview(profile: Profile) -> str:
     trace, sources = profile.trace, profile.sources
     leader = trace.leaders[0]
@@ -86,11 +94,9 @@ def overview(profile: Profile) -> str:
     text = f"Ran for {duration(leader.seconds)}{processes}."
     if leader.import_seconds:
         text += f" Imports took {duration(leader.import_seconds)}, which lines' shares leave out."
-    steps = leader.steps
+    text, steps = f"{text}\n{of_steps(trace, sources)}", leader.steps
     if steps is None:
-        return f"{text}\nNo steps were found."
-    meaning = f"{_STEP_MEANINGS[steps.source]} at {sources.name(steps.stack[0])}"
-    text += f"\n{plural(steps.count, 'step')}, each {meaning}."
+        return text
     if (steady := steps.steady_seconds_per_step) is None:
         return f"{text} Too few to tell warm-up from steady state."
     set_up = max(steps.marks[0][1] - leader.import_seconds_before(steps.marks[0][1]), 0.0)
@@ -124,6 +130,14 @@ def warnings(
     for hook, error in sorted(faults.items()):
         if hook.partition(".")[0] not in unused_frameworks:
             yield f"the probe's hook for {hook} failed ({error}), so its events may be missing"
+    states = {it.device_trace for it in trace.processes}
+    if kinds.PROFILES_ITSELF in states and not trace.device_traces:
+        yield (
+            "--device-trace stepped aside, because the program runs a profiler itself; "
+            "`unstall report` reads the trace that torch.profiler writes"
+        )
+    elif kinds.TOO_FEW_STEPS in states and not trace.device_traces:
+        yield "--device-trace recorded nothing: it needs PyTorch, and a step or more after warm-up"
     if sources.changed:
         files = ", ".join(map(sources.shown, sources.changed))
         yield f"changed or missing since the run, so their lines may have moved: {files}"

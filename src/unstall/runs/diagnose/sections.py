@@ -8,7 +8,7 @@ from itertools import pairwise
 
 from unstall.frameworks.phases import Phase
 from unstall.probe import kinds
-from unstall.render.wording import duration, percent, size
+from unstall.render.wording import duration, fine_duration, percent, size
 from unstall.report import Chart, Note, Section, Series, Table
 from unstall.runs.diagnose import breakdown, events, memory_use, step_time
 from unstall.runs.diagnose.claims import Claims
@@ -37,6 +37,9 @@ EVENT_NAMES = {
     kinds.DATA: "wait for data",
     kinds.WORKER_START: "worker start",
     kinds.ROUND: "trainer's round",
+    kinds.DEVICE_WAIT: "wait for the stand-in",
+    kinds.UPLOAD: "upload",
+    kinds.DOWNLOAD: "download",
 }
 _NOTHING = "-"
 
@@ -89,7 +92,7 @@ class Sections:
         return Table(
             "Where a step's time goes" + (", as a mean over the ranks" if leaders[1:] else ""),
             ("line", "code", "finding", "per step", "share"),
-            tuple((*cells, _fine(it), percent(it / step.seconds)) for *cells, it in rows),
+            tuple((*cells, fine_duration(it), percent(it / step.seconds)) for *cells, it in rows),
             tuple(row[-1] / step.seconds for row in rows),
         )
 
@@ -183,7 +186,7 @@ class Sections:
             str(process.rank),
             process.host,
             f"{process.steps.count:,}" if process.steps else _NOTHING,
-            *(_fine(it) if it else _NOTHING for it in (per_step, own, waiting)),
+            *(fine_duration(it) if it else _NOTHING for it in (per_step, own, waiting)),
             size(process.peak_memory),
             self._sources.name(max(work, key=work.__getitem__)) if work else _NOTHING,
         )
@@ -222,11 +225,6 @@ def rate(per_step: float | None) -> str:
     if 0 < per_step < 0.01:
         return "<0.01"
     return f"{per_step:,.0f}" if per_step >= 100 else f"{per_step:.2f}".rstrip("0").rstrip(".")
-
-
-def _fine(seconds: float) -> str:
-    """A line's part of a fast step is well under a millisecond."""
-    return f"{seconds * 1e6:.3g} \u00b5s" if 1e-7 < seconds < 0.0009995 else duration(seconds)
 
 
 def _steady_sample_count(process: Process) -> int:

@@ -35,7 +35,7 @@ class Detail(Struct, frozen=True):
     again: Literal["", "fresh", "changed", "guard"] = ""
     """Why a function was compiled again."""
     what: str = ""
-    """What was fresh, or which property changed."""
+    """What was fresh, or which property changed. Under the stand-in, the library that called."""
     names: tuple[str, ...] = ()
     """The argument that changed, or the variables that a fresh function closes over."""
     on_use: bool = False
@@ -177,6 +177,9 @@ class Process(Struct, frozen=True):
     stalled: float = 0.0
     """How long a native call had held the GIL when the process was last seen."""
     host: str = ""
+    device_trace: Literal["", "recorded", "too-few-steps", "profiles-itself"] = ""
+    profiled_seconds: float = 0.0
+    """Spent under `torch.profiler`, and not sampled."""
 
     @property
     def import_seconds(self) -> float:
@@ -189,7 +192,7 @@ class Process(Struct, frozen=True):
     @property
     def working_seconds(self) -> float:
         """What shares are taken of. Imports would drown everything else in a short run."""
-        return max(self.seconds - self.import_seconds, 1e-9)
+        return max(self.seconds - self.import_seconds - self.profiled_seconds, 1e-9)
 
     def is_periodic(self, site: Site) -> bool:
         """Whether it happens on few of the steps, however often it happens then."""
@@ -222,6 +225,7 @@ class Launch(Struct, frozen=True):
     timed_out: bool = False
     checksums: dict[str, int] = {}
     """Of the source files that the trace names, to notice that they have since changed."""
+    stand_in: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -230,6 +234,12 @@ class Trace:
     processes: tuple[Process, ...]
     skipped: tuple[Skipped, ...] = ()
     warnings: tuple[str, ...] = ()
+    device_traces: tuple[Path, ...] = ()
+    """What `--device-trace` had `torch.profiler` write."""
+
+    @property
+    def stood_in(self) -> bool:
+        return any(it.stand_in for it in self.launches)
 
     @property
     def root(self) -> Path:

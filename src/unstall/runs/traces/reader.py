@@ -42,8 +42,8 @@ def read_trace(folder: Path) -> Trace:
     if not files:
         raise UsageError(f"{folder} holds no trace; `unstall run --trace {folder}` records one")
     skipped: list[Skipped] = []
-    parts = [_read_launch(it, skipped) for it in sorted({file.parent for file in files})]
-    readable = [part for part in parts if part is not None]
+    parts = {it: _read_launch(it, skipped) for it in sorted({file.parent for file in files})}
+    readable = [part for part in parts.values() if part is not None]
     if skipped and not any(processes for _, processes in readable):
         reasons = "".join(f"\n  {it.path}: {it.reason}" for it in skipped)
         raise UsageError(f"no file of the trace {folder} can be read:{reasons}")
@@ -52,7 +52,20 @@ def read_trace(folder: Path) -> Trace:
     if len(job) < len(readable):
         warnings.append(f"{folder} also holds earlier runs; this is the newest")
     processes = sorted((it for _, found in job for it in found), key=lambda it: it.started)
-    return Trace(tuple(it for it, _ in job), tuple(processes), tuple(skipped), tuple(warnings))
+    launches = tuple(it for it, _ in job)
+    folders = (it for it, part in parts.items() if part and part[0] in launches)
+    profiled = sorted(it for each in folders for it in each.glob(f"*{kinds.DEVICE_TRACE_SUFFIX}"))
+    return Trace(launches, tuple(processes), tuple(skipped), tuple(warnings), tuple(profiled))
+
+
+def profiler_files(path: Path) -> list[Path]:
+    """The file itself, or those in a folder that holds no run of ours."""
+    if not path.is_dir():
+        return [path] if path.exists() and not _is_of_a_run(path) else []
+    files = sorted(it for it in path.rglob("*") if it.is_file())
+    if any(map(_is_of_a_run, files)):
+        return []
+    return [it for it in files if it.name.endswith((".json", ".json.gz"))]
 
 
 def read_process(path: Path) -> Process:
@@ -78,6 +91,10 @@ def checksum(source: Path) -> int:
         return zlib.crc32(source.read_bytes())
     except OSError:
         return 0
+
+
+def _is_of_a_run(file: Path) -> bool:
+    return file.name == LAUNCH_FILE or file.suffix == trace_file.SUFFIX
 
 
 def _is_coherent(process: Process) -> bool:

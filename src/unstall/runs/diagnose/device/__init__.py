@@ -1,0 +1,1 @@
+"""Why an accelerator is idle, from the traces that `torch.profiler` writes."""
