@@ -9,14 +9,14 @@ import nox
 
 nox.options.default_venv_backend = "venv"
 nox.options.reuse_venv = "yes"
-nox.options.sessions = ["lint", "frameworks", "mxnet", "tf1", "tests"]
+nox.options.sessions = ["lint", "frameworks", "mxnet", "ray", "tf1", "tests"]
 
 RUFF = "ruff==0.17.8"
-LINTERS = ["import-linter==2.18", "mypy==2.5.0", RUFF, "types-PyYAML"]
+LINTERS = ["import-linter==2.18", "mypy==2.5.0", "pytest", RUFF, "types-PyYAML"]
 COMPARED_LINTERS = ["pyflakes==4.1.0", RUFF, "TorchFix==0.7.0"]
 
 # Each has its pins in tests/environments/ and its fixture in tests/conftest.py.
-FRAMEWORK_PYTHON_VERSIONS = {"frameworks": "3.11", "mxnet": "3.11", "tf1": "3.7"}
+FRAMEWORK_PYTHON_VERSIONS = {"frameworks": "3.11", "mxnet": "3.11", "ray": "3.11", "tf1": "3.7"}
 TF_KERAS = "tf_keras==2.22.0"
 INSTALLED_MARKER = "installed"
 
@@ -71,7 +71,7 @@ def framework_interpreters(session):
 @nox.session
 def lint(session):
     """Check style, types and the direction of imports."""
-    session.install("--editable", ".", *LINTERS)
+    session.install("--editable", ".[server]", *LINTERS)
     session.run("ruff", "check")
     session.run("ruff", "format", "--check")
     session.run("mypy")

@@ -45,6 +45,12 @@ def mxnet_python():
 
 
 @pytest.fixture(scope="session")
+def ray_python():
+    """The path of a Python 3.11 with Ray."""
+    return _interpreter("UNSTALL_TEST_RAY_PYTHON", "Ray")
+
+
+@pytest.fixture(scope="session")
 def tf1_python():
     """The path of a Python 3.7 with TensorFlow 1.15."""
     return _interpreter("UNSTALL_TEST_TF1_PYTHON", "TensorFlow 1.15")

@@ -7,7 +7,7 @@ a command pays only for what it needs.
 from __future__ import annotations
 
 from importlib import import_module
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from unstall._version import __version__
 
@@ -19,6 +19,11 @@ if TYPE_CHECKING:
 __all__ = ["Finding", "__version__", "budget", "check"]
 
 _HOMES = {"Finding": "unstall.finding", "budget": "unstall.runs.budget", "check": "unstall.api"}
+
+
+def load_ipython_extension(shell: Any) -> None:
+    """For `%load_ext unstall`."""
+    shell.register_magics(import_module("unstall.notebooks.magic").UnstallMagics)
 
 
 def __getattr__(name: str) -> object:

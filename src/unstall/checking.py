@@ -59,7 +59,7 @@ def plan(
     contents = contents or {}
     walker = Walker(settings.excludes)
     named = [absolute(path) if absolute(path) in contents else _existing(path) for path in paths]
-    kept = [it for it in named if not (force_exclude and _is_excluded(it, settings))]
+    kept = [it for it in named if not (force_exclude and is_excluded(it, settings))]
     finder = ProjectFinder(walker)
     projects = finder.find(kept)
     warnings = [
@@ -214,7 +214,7 @@ def _hint(missing: Path) -> str:
     return f"; did you mean {relative(missing.parent / nearest[0])}?" if nearest else ""
 
 
-def _is_excluded(path: Path, settings: SettingsResolver) -> bool:
+def is_excluded(path: Path, settings: SettingsResolver) -> bool:
     """Directories above the project do not count: it may well sit in one called `venv`."""
     top = nearest_with(path, (".git",)) or Path.cwd()
     inside = (it for it in (path, *path.parents) if not top.is_relative_to(it))

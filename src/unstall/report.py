@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from unstall.finding import Finding
 
@@ -63,6 +64,56 @@ class Chart:
     y_label: str
     series: tuple[Series, ...]
     log_log: bool = False
+    second_label: str = ""
+    second_series: tuple[Series, ...] = ()
+    """Drawn against a scale of their own, on the right."""
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    """A function, as it was reached by one way."""
+
+    name: str
+    seconds: float
+    path: str = ""
+    """Set for the user's own."""
+    line: int = 0
+    below: tuple[Call, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Flame:
+    """A flame graph. Only formats that can draw show it."""
+
+    title: str
+    root: Call
+
+
+@dataclass(frozen=True, slots=True)
+class ListedLine:
+    number: str
+    """Empty where lines are left out."""
+    text: str = ""
+    share: float = 0.0
+    figures: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Listing:
+    """A file's lines, with their costs. Only HTML shows it."""
+
+    title: str
+    columns: tuple[str, ...]
+    lines: tuple[ListedLine, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Beside:
+    """The same part of two reports. Only HTML shows the old one."""
+
+    title: str
+    old: Table | Flame | Chart
+    new: Table | Flame | Chart
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,7 +141,7 @@ class Diff:
     text: str
 
 
-Section = Note | Table | Tree | Chart | Timeline | Diff
+Section = Note | Table | Tree | Chart | Timeline | Flame | Listing | Beside | Diff
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,3 +159,8 @@ class Report:
     """Shown after the findings, in formats meant for people."""
     data: Mapping[str, object] = field(default_factory=dict)
     """The command's own top-level JSON fields: the sections' content, for programs."""
+    verdict: str = ""
+    facts: tuple[tuple[str, str], ...] = ()
+    """The head of a run's page: the gist, and what was measured, by name."""
+    contents: Mapping[Path, bytes] = field(default_factory=dict)
+    """By absolute path, the bytes of the files that differ from those on disk."""

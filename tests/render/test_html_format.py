@@ -1,66 +1,28 @@
-import html
-import json
-import re
-import shutil
-import subprocess
 from dataclasses import replace
 from html.parser import HTMLParser
 from itertools import pairwise
 
 import pytest
+from browser import measure_in_browser
 
 from unstall.render import plot, render
 from unstall.render.html import MAX_FINDINGS
 from unstall.report import Chart, Series
 
-# The report allows no script, so a page around it measures what the browser made of it.
-MEASURING_PAGE = """\
-<iframe srcdoc="{report}" style="width: {width}px; height: 600px"></iframe><pre></pre>
-<script>
-onload = () => {{
-  const page = frames[0].document, all = (query) => [...page.querySelectorAll(query)];
-  const width = (element) => element.getBoundingClientRect().width;
-  document.querySelector("pre").textContent = JSON.stringify({{
-    overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
+MEASURES = """
     marked: all("mark").map((mark) => mark.innerText),
     bars: all("td .bar").map((bar) => +(width(bar.firstChild) / width(bar)).toFixed(2)),
     lines: all("polyline").filter((line) => width(line) > 100).length,
     images: page.images.length,
-    fetched: frames[0].performance.getEntriesByType("resource").length,
     heading: all(".finding h2")[0].innerText,
-  }});
-}};
-</script>
 """
 
 
 @pytest.fixture
 def in_browser(tmp_path):
-    browser = next(filter(None, map(shutil.which, ("chromium", "chromium-browser"))), None)
-    if browser is None:
-        pytest.skip("Chromium is not installed, so the HTML report is not tested in a browser")
-
-    def measure(report, width):
-        page = tmp_path / "page.html"
-        text = MEASURING_PAGE.format(report=html.escape(render(report, "html")), width=width)
-        page.write_text(text, encoding="utf-8-sig")
-        offline = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"]
-        options = [
-            "--headless",
-            "--no-sandbox",
-            "--disable-gpu",
-            f"--user-data-dir={tmp_path}/user",
-        ]
-        dom = subprocess.run(
-            [browser, *options, *offline, "--dump-dom", page.as_uri()],
-            capture_output=True,
-            encoding="utf-8",
-            timeout=300,
-            check=True,
-        ).stdout
-        return json.loads(html.unescape(re.search(r"</iframe><pre>(.*?)</pre>", dom)[1]))
-
-    return measure
+    return lambda report, width: measure_in_browser(
+        render(report, "html"), MEASURES, tmp_path, width
+    )
 
 
 class Elements(HTMLParser):
@@ -82,6 +44,7 @@ def test_a_browser_draws_the_page_at_a_phone_s_width(report, in_browser):
         "lines": 2,
         "images": 0,
         "fetched": 0,
+        "console": [],
         "heading": "HIGH a Session is opened for every batch",
     }
 
@@ -147,3 +110,8 @@ def test_a_long_series_is_thinned_but_keeps_its_spike():
 def test_a_chart_with_nothing_to_draw_says_so(report):
     chart = Chart("Empty", "n", "s", (Series("zero", ((0, 0),)),), log_log=True)
     assert "no points to draw" in render(replace(report, sections=(chart,)), "html")
+
+
+def test_the_browser_would_show_a_refused_request(report, tmp_path):
+    page = render(report, "html").replace("<main>", '<main><img src="https://unstall.invalid/">')
+    assert measure_in_browser(page, "", tmp_path, 380)["console"]

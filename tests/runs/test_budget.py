@@ -34,6 +34,8 @@ def tried(request, new_workspace, frameworks_python):
     [
         ("reading", "# reads", "syncs: 3, where the budget is 0", "3 x item: x.sum().item()"),
         ("loading", "# loads", "loads: 1, where the budget is 0", "1 x torch.load"),
+        ("using_safetensors", "# saves safely", "saves: 1,", "1 x safetensors.save_file"),
+        ("using_safetensors", "# opens safely", "loads: 2,", "1 x safetensors.safe_open"),
         ("fetching", "# fetches", "syncs: 3, where the budget is 2", "1 x cpu"),
         ("nesting", "# reads", "syncs: 6, where the budget is 5", ""),
         (

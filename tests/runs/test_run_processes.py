@@ -154,7 +154,7 @@ def test_the_html_report_draws_ranks_and_charts_offline(two_nodes, tmp_path):
         command.append("--no-sandbox")
     command += [f"--screenshot={tmp_path / 'run.png'}", "--window-size=1200,2000", "--dump-dom"]
     shown = subprocess.run([*command, page.as_uri()], capture_output=True, text=True, timeout=120)
-    for text in ("Rank 1 is a straggler", "Ranks", "Step time after warm-up", "Resident memory"):
+    for text in ("Rank 1 is a straggler", "Ranks", "step time, rank 1", "resident memory"):
         assert text in shown.stdout
-    assert shown.stdout.count("<svg") >= 2
+    assert shown.stdout.count("<svg") == 1
     assert (tmp_path / "run.png").stat().st_size > 20_000

@@ -24,10 +24,12 @@ COMMANDS = {
     "explain": "Show the page of a rule or a cause, or list them.",
     "why": "Show what `check` believes about a line, and on what evidence.",
     "run": "Run a program and say why it is slow or needs so much memory.",
-    "report": "Render a recorded run.",
+    "attach": "Say where the time goes in a job that is already running.",
+    "report": "Render a recorded run, or a trace of torch.profiler.",
     "verify": "Prove that a fix or a patch is faster, and keeps the results.",
     "scale": "Find cost that outgrows its input.",
     "inspect": "Show what makes a saved model, graph or config big or slow to load.",
+    "server": "Start the language server, on standard input and output.",
     "skill": "Print the page that teaches a coding agent to use unstall.",
 }
 _COMPLETION_VARIABLE = "_UNSTALL_COMPLETE"

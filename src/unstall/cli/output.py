@@ -45,6 +45,20 @@ class OutputFormat(str, Enum):
     HTML = "html"
 
 
+class RunFormat(str, Enum):
+    """A run can also be exported for other viewers."""
+
+    FULL = "full"
+    CONCISE = "concise"
+    JSON = "json"
+    SARIF = "sarif"
+    GITHUB = "github"
+    MARKDOWN = "markdown"
+    HTML = "html"
+    SPEEDSCOPE = "speedscope"
+    PERFETTO = "perfetto"
+
+
 class MinImpact(str, Enum):
     LOW = "low"
     MEDIUM = "medium"
@@ -79,6 +93,9 @@ def _writable(path: Path | None) -> Path | None:
 
 OutputFormatOption = Annotated[
     OutputFormat, typer.Option("--output-format", help="How to present the findings.")
+]
+RunFormatOption = Annotated[
+    RunFormat, typer.Option("--output-format", help="How to present the run.")
 ]
 OutputFileOption = Annotated[
     Path | None,

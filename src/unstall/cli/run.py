@@ -10,12 +10,13 @@ from typing import Annotated
 
 import typer
 
+from unstall import extras
 from unstall.cli.output import (
     IgnoreOption,
     MinImpactOption,
     OutputFileOption,
-    OutputFormat,
-    OutputFormatOption,
+    RunFormat,
+    RunFormatOption,
     SelectOption,
 )
 from unstall.cli.report import settings_for, show
@@ -25,37 +26,39 @@ from unstall.runs.launch.history import prepared_runs_folder
 from unstall.runs.launch.job import Job, launch
 from unstall.runs.launch.signals import die_by
 from unstall.runs.traces.reader import read_trace
+from unstall.source.read import Unreadable, decode, is_notebook, read_bytes
 
 # Whatever follows the script is the script's, options included.
 CONTEXT_SETTINGS = {"allow_interspersed_args": False}
+TraceOption = Annotated[
+    Path | None,
+    typer.Option(metavar="DIR", help="Record the run in this folder.  [default: .unstall/runs]"),
+]
+IncludeOption = Annotated[
+    list[str] | None,
+    typer.Option(metavar="PACKAGE|DIR", help="Treat this installed package as your own code."),
+]
 
 
 def command(
     words: Annotated[
         list[str],
         typer.Argument(
-            metavar="SCRIPT [ARG]... | -m MODULE [ARG]... | -- COMMAND...", show_default=False
+            metavar="SCRIPT [ARG]... | NOTEBOOK | -m MODULE [ARG]... | -- COMMAND...",
+            show_default=False,
         ),
     ],
     is_module: Annotated[
         bool, typer.Option("-m", help="Run a module, as `python -m` does.")
     ] = False,
-    trace: Annotated[
-        Path | None,
-        typer.Option(
-            metavar="DIR", help="Record the run in this folder.  [default: .unstall/runs]"
-        ),
-    ] = None,
+    trace: TraceOption = None,
     steps: Annotated[
         int | None, typer.Option(metavar="N", min=1, help="Stop the program after N steps.")
     ] = None,
     timeout: Annotated[
         float | None, typer.Option(metavar="SECONDS", help="Stop the program after this long.")
     ] = None,
-    include: Annotated[
-        list[str] | None,
-        typer.Option(metavar="PACKAGE|DIR", help="Treat this installed package as your own code."),
-    ] = None,
+    include: IncludeOption = None,
     stand_in: Annotated[
         bool,
         typer.Option(
@@ -65,7 +68,7 @@ def command(
     device_trace: Annotated[
         bool, typer.Option("--device-trace", help="Also record a few steps with torch.profiler.")
     ] = False,
-    output_format: OutputFormatOption = OutputFormat.FULL,
+    output_format: RunFormatOption = RunFormat.FULL,
     output_file: OutputFileOption = None,
     select: SelectOption = None,
     ignore: IgnoreOption = None,
@@ -73,20 +76,22 @@ def command(
 ) -> int:
     """Run a program, unchanged, and say why it is slow or needs so much memory.
 
-    A script or module runs with the `python` on PATH. The report goes to standard error, and the
-    exit status is the program's.
+    A script, notebook or module runs with the `python` on PATH. The report goes to standard
+    error, and the exit status is the program's.
     """
     if timeout is not None and not timeout > 0:
         raise UsageError(f"--timeout must be more than 0 seconds, not {timeout:g}")
     if stand_in and device_trace:
         raise UsageError("--device-trace needs a real device, and so cannot go with --stand-in")
     settings = settings_for(select, ignore, min_impact)
+    notebook = Path(words[0]) if is_notebook(words[0]) and not is_module else None
     job = Job(
-        _command_line(words, is_module),
+        _executing(notebook, words[1:]) if notebook else _command_line(words, is_module),
+        notebook=notebook,
         steps=steps,
         steps_by_events=True,
         timeout=timeout,
-        include=[_included(it) for it in include or ()],
+        include=[included(it) for it in include or ()],
         stand_in=stand_in,
         device_trace=device_trace,
         interactive=True,
@@ -99,6 +104,8 @@ def command(
     recorded = None
     try:
         recorded = read_trace(outcome.trace)
+        if notebook and outcome.returncode == 2:
+            return 2  # It found no kernel, and has said so.
         report = diagnose(recorded, settings)
         folder = shlex.quote(str(trace or os.path.relpath(outcome.trace)))
         hint = Note(f"For other formats: unstall report {folder} --output-format html -o run.html")
@@ -114,7 +121,7 @@ def command(
     return outcome.returncode
 
 
-def _included(name: str) -> Path | str:
+def included(name: str) -> Path | str:
     if os.path.isdir(name):
         return Path(name)
     package = name.replace("-", "_")
@@ -137,6 +144,19 @@ def _command_line(words: list[str], is_module: bool) -> list[str]:
     if not os.path.exists(first):
         raise UsageError(f"the script {first} does not exist")
     return [_python(), *words]
+
+
+def _executing(notebook: Path, arguments: list[str]) -> list[str]:
+    if arguments:
+        raise UsageError("a notebook takes no arguments; unstall's own options go before it")
+    try:
+        decode(notebook.name, read_bytes(notebook))
+    except Unreadable as reason:
+        raise UsageError(f"cannot run {notebook}: {reason}") from None
+    extras.require("notebook", "running a notebook", "nbclient")
+    python = shutil.which(_python()) or ""
+    # With -E only the kernel is measured, and not what drives it.
+    return [sys.executable, "-E", "-m", "unstall.notebooks.execute", str(notebook), python]
 
 
 def _python() -> str:

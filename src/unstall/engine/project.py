@@ -59,6 +59,10 @@ class Engine:
         self._live: Live | None = None
         self._analysis: Analysis | None = None
 
+    @property
+    def files(self) -> Collection[Path]:
+        return self._files.keys()
+
     def close(self) -> None:
         """Free what was worked out. The garbage collector does not track operations."""
         if analysis := self._live.analysis if self._live else self._analysis:

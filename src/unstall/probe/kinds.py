@@ -56,3 +56,7 @@ RECORDED = "recorded"
 TOO_FEW_STEPS = "too-few-steps"
 PROFILES_ITSELF = "profiles-itself"
 DEVICE_TRACE_SUFFIX = ".torch.json"
+
+CELLS_SUFFIX = ".cells"
+REMOTE_PREFIX = "remote-"
+"""Of the trace of a process on another machine, which the driver has fetched."""

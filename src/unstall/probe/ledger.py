@@ -98,6 +98,8 @@ caches: list[dict[Any, Any]] = []
 """Tables that hold counters or the program's objects, to be emptied along with the totals."""
 own_tracer: type | None = None
 """The class of the probe's tracer, which unlike any other ignores a frame's `f_trace`."""
+settings: dict[str, Any] = {}
+"""What the launcher asked for. Empty when nothing is being recorded."""
 rank: int | None = None
 """The rank under which this very process joined a process group."""
 

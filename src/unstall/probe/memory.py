@@ -20,10 +20,13 @@ NEARLY_AS_HIGH = 0.75
 class Memory:
     """Memory is taken to be a pile: a rise is a line's layer, and a fall removes the newest."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, from_now: bool = False) -> None:
+        """With `from_now`, a peak that the process reached earlier does not count."""
         self.points: list[tuple[float, int]] = []
         self._spacing = 0.0
         self._status = native.SystemFile("/proc/self/status")
+        self.peak = self._earlier_peak = 0
+        self._earlier_peak = self._read()[1] if from_now else 0
         self.resident, self.peak, self.allocated = self._read()
         self._layers: list[tuple[Samples, int]] = []
         self._height = self._highest = 0
@@ -101,8 +104,9 @@ class Memory:
             usage = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
             peak = usage if sys.platform == "darwin" else 1024 * usage
             return peak, peak, peak
-        resident = _field(status, b"VmRSS:")
-        return resident, _field(status, b"VmHWM:"), resident - _field(status, b"RssFile:")
+        resident, peak = _field(status, b"VmRSS:"), _field(status, b"VmHWM:")
+        peak = max(peak if peak > self._earlier_peak else resident, self.peak)
+        return resident, peak, resident - _field(status, b"RssFile:")
 
 
 def _field(status: bytes, name: bytes) -> int:

@@ -17,6 +17,7 @@ from . import (
     hooks,
     kinds,
     ledger,
+    patching,
     places,
     relay,
     snapshot,
@@ -41,9 +42,19 @@ QUICKEST_WRITE = 0.05
 SLOWEST_WRITE = 0.3
 """A young process writes often, since a worker may be killed at any time; an old one less."""
 MEMORY_LEAP = 1.15
-_RANK_VARIABLES = ("RANK", "PADDLE_TRAINER_ID", "OMPI_COMM_WORLD_RANK", "SLURM_PROCID")
+_RANK_VARIABLES = (
+    *("RANK", "PADDLE_TRAINER_ID", "OMPI_COMM_WORLD_RANK", "MV2_COMM_WORLD_RANK", "PMIX_RANK"),
+    *("PMI_RANK", "SLURM_PROCID"),
+)
+"""The innermost launcher's first: `srun` may start `mpirun` or `torchrun`."""
+_VERSIONED = (
+    "torch tensorflow keras jax mxnet paddle transformers lightning numpy pandas sklearn ray"
+)
+
+_RAY_WORKER = "default_worker.py"
 
 is_measuring = is_standing_in = False
+_is_in_a_session = _follows_forks = False
 _recording: Recording
 _exit, _fork = os._exit, os.fork
 
@@ -61,7 +72,7 @@ class Recording:
         path = os.path.join(folder, f"{self.pid}-{os.urandom(4).hex()}")
         self.file = trace_file.TraceFile(path + trace_file.SUFFIX)
         self.encoder = snapshot.Encoder(self.origin)
-        self.memory = Memory()
+        self.memory = Memory(from_now=_is_in_a_session)
         self.dump = stack_dump.StackDump(path + stack_dump.SUFFIX) if sampling else None
         self.sampler = (
             Sampler(self.dump, self.memory, self._write_when_due, not is_standing_in)
@@ -70,6 +81,7 @@ class Recording:
         )
         self.device_trace: DeviceTrace | None = None
         self._stem = path
+        self._host = os.uname().nodename
         self.threads = Threads()
         self._fixed = {"pid": self.pid, "parent": os.getppid(), "started": time.time()}
         self._due = self._scan_due = 0.0
@@ -170,6 +182,8 @@ class Recording:
                 "reached": self.reached,
                 "peak_memory": self.memory.peak,
                 "memory": self.memory.points,
+                "versions": _versions(),
+                "host": self._host,
                 "usage": self.threads.totals(),
                 "device_trace": self.device_trace.state if self.device_trace else "",
                 "profiled_seconds": self.device_trace.seconds if self.device_trace else 0.0,
@@ -177,7 +191,8 @@ class Recording:
         )
 
 
-def start(encoded_settings: str) -> None:
+def start(encoded_settings: str, file: Any = None) -> None:
+    """`file` takes the snapshots in place of the trace's own."""
     global is_measuring, is_standing_in, _recording
     settings = json.loads(encoded_settings)
     is_measuring, is_standing_in = settings["measure"], settings["stand_in"]
@@ -194,29 +209,66 @@ def start(encoded_settings: str) -> None:
         watch = LineWatch(settings["watch"])
         watch.start()
         reached = watch.reached
-    if is_measuring:
-        handover.install()
-        schedule.install()
-    _recording = Recording(settings["folder"], is_measuring, reached)
-    _recording.begin()
-
+    _begin(settings["folder"], reached, file)
     atexit.register(_safely(_finish))
-    # Forked workers leave through `os._exit`, which runs no exit handler.
-    os._exit = calls.observing(lambda call: _finish())(_exit)
-    sys.modules[_exit.__module__]._exit = os._exit  # type: ignore[attr-defined]  # For pickle.
-    if is_measuring and sys.version_info >= (3, 12):
-        os.fork = sys.modules[_fork.__module__].fork = calls.disguise(_quiet_fork, _fork)  # type: ignore[attr-defined]
-    os.register_at_fork(
-        before=_safely(lambda: _recording.before_fork()),
-        after_in_parent=_safely(lambda: _recording.resume()),
-        after_in_child=_safely(_start_in_child),
-    )
+    ledger.settings = settings
     if is_standing_in:
         stand_in.start_with_torch()
     if settings["device_trace"]:
         _recording.trace_the_device()
     # The stand-in knows which reads would wait, and its times mean nothing.
     hooks.install(steps=True, events=is_measuring and not is_standing_in)
+
+
+def begin_session(folder: str) -> None:
+    """Measure a part of a process that goes on afterwards, such as a notebook's cell."""
+    global is_measuring, _is_in_a_session
+    is_measuring = _is_in_a_session = True
+    places.owners.folder = os.getcwd()
+    ledger.settings = {"folder": folder}
+    ledger.faults.clear()
+    hooks.install(steps=True, events=True)
+    _begin(folder, [])
+
+
+def end_session() -> None:
+    global is_measuring, _is_in_a_session
+    is_measuring = _is_in_a_session = False
+    _safely(_finish)()
+    patching.undo_all()
+    ledger.settings = {}
+    _forget()
+
+
+def _begin(folder: str, reached: list[tuple[str, int]], file: Any = None) -> None:
+    global _recording, _follows_forks
+    if is_measuring:
+        handover.install()
+        schedule.install()
+    _recording = Recording(folder, is_measuring, reached)
+    _recording.file = file or _recording.file
+    _recording.begin()
+    # Forked workers leave through `os._exit`, which runs no exit handler.
+    replaced = {"_exit": calls.observing(lambda call: _finish())(_exit)}
+    if is_measuring and sys.version_info >= (3, 12):
+        replaced["fork"] = calls.disguise(_quiet_fork, _fork)
+    for name, function in replaced.items():
+        for module in (os, sys.modules[_exit.__module__]):  # The second is for pickle.
+            patching.Patch(module, name, function)
+    if not _follows_forks:
+        _follows_forks = True
+        os.register_at_fork(
+            before=_safely(lambda: _recording.before_fork()),
+            after_in_parent=_safely(lambda: _recording.resume()),
+            after_in_child=_safely(_start_in_child),
+        )
+
+
+def _forget() -> None:
+    schedule.forget()
+    ledger.reset()
+    steps.reset()
+    places.forget()
 
 
 def _quiet_fork() -> Any:
@@ -252,21 +304,33 @@ def _finish() -> None:
 def _start_in_child() -> None:
     global _recording
     parent = _recording
+    if parent.finished and not ledger.settings:
+        return
     parent.finished = True
     parent.release()
     parent.sampler = None
-    schedule.forget()
-    ledger.reset()
-    steps.reset()
-    places.forget()
+    _forget()
     _recording = Recording(parent.folder, is_measuring, parent.reached)
     _recording.begin()
     if parent.device_trace is not None and steps.on_warm_step is not None:
         _recording.trace_the_device()
 
 
+def _versions() -> dict[str, str]:
+    found = {"Python": sys.version.partition(" ")[0]}
+    for name in _VERSIONED.split():
+        module = sys.modules.get(name)
+        # Ordinary attribute access would make a lazy module load itself.
+        names = object.__getattribute__(module, "__dict__") if module is not None else {}
+        if issubclass(type(names.get("__version__")), str):
+            found[name] = "".join(names["__version__"])
+    return found
+
+
 def _is_worker() -> bool:
-    """Whether `multiprocessing` started this process, for something other than being a rank."""
+    """Whether `multiprocessing` or Ray started this process, other than to be a rank."""
+    if ledger.rank is None and "ray" in sys.modules and sys.argv[0].endswith(_RAY_WORKER):
+        return True
     module: Any = sys.modules.get("multiprocessing.process")
     current = getattr(module, "_current_process", None)
     return getattr(current, "_parent_pid", None) is not None and ledger.rank is None

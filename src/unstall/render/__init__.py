@@ -13,5 +13,7 @@ TERMINAL_LAYOUTS = ("full", "concise", "statistics")
 
 def render(report: Report, output_format: str, options: RenderOptions | None = None) -> str:
     module = import_module(f"unstall.render.{output_format}")
-    text: str = module.render(report, options or RenderOptions())
+    options = options or RenderOptions()
+    contents = {**report.contents, **options.contents}
+    text: str = module.render(report, options._replace(contents=contents))
     return text

@@ -9,8 +9,9 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from unstall._version import __version__
 from unstall.render import plot, timeline, wording
 from unstall.render.excerpts import Excerpts
+from unstall.render.flame import pruned
 from unstall.render.options import RenderOptions
-from unstall.render.plain_text import printable, printable_lines, split_code_spans
+from unstall.render.plain_text import printable, printable_code, printable_lines, split_code_spans
 from unstall.render.text_sections import diff_line_kind
 from unstall.report import Report
 
@@ -30,7 +31,10 @@ def render(report: Report, options: RenderOptions) -> str:
     )
     environment.globals.update(
         diff_line_kind=diff_line_kind,
+        kind_of=lambda section: type(section).__name__,
         plot=plot,
+        printable_code=printable_code,
+        pruned=pruned,
         printable_lines=printable_lines,
         split_code_spans=split_code_spans,
         timeline=timeline,

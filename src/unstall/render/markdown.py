@@ -21,7 +21,7 @@ from unstall.render.wording import (
     summary,
     table_rows,
 )
-from unstall.report import Diff, Note, Report, Section, Table, Tree
+from unstall.report import Beside, Diff, Note, Report, Section, Table, Tree
 
 _MARKUP = re.compile(r"[\\`*_\[\]<>&|~#$!]|^[-+=]|(?:(?<=^\d)|(?<=^\d\d))[.)](?= )")
 # GitHub makes links and notifications of these even when they are escaped, but not in code.
@@ -31,6 +31,8 @@ _ACTIVE_WORD = re.compile(r"(\S*(?:@\w|#\d|://|www\.)\S*)")
 def render(report: Report, options: RenderOptions) -> str:
     excerpts = Excerpts(options.contents)
     blocks = [f"## unstall {report.command}", _prose(summary(report, options.min_impact))]
+    if report.facts:
+        blocks.append("\n".join(f"- {name}: {_code(it)}" for name, it in report.facts))
     for finding in report.findings:
         blocks += _finding_blocks(finding, excerpts)
     for section in report.sections:
@@ -71,6 +73,7 @@ def _hop_item(hop: Hop, excerpts: Excerpts) -> str:
 
 
 def _section_blocks(section: Section) -> list[str]:
+    section = section.new if isinstance(section, Beside) else section
     if isinstance(section, Note):
         return ["  \n".join(_prose(line) for line in printable_lines(section.text))]
     if isinstance(section, Table):

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from unstall.report import Chart
 
 WIDTH, HEIGHT = 640, 300
-LEFT, RIGHT, TOP, BOTTOM = 68, 616, 14, 252
+LEFT, RIGHT, TOP, BOTTOM = 68, 572, 14, 252
 _MAX_POINTS = 1200
 _MAX_MARKED_POINTS = 40
 _TARGET_TICKS = 6
@@ -35,6 +35,7 @@ class Line:
     name: str
     points: str
     markers: tuple[Marker, ...]
+    is_second: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +43,7 @@ class Plot:
     x_ticks: tuple[Tick, ...]
     y_ticks: tuple[Tick, ...]
     lines: tuple[Line, ...]
+    second_ticks: tuple[Tick, ...] = ()
 
 
 class _Axis:
@@ -72,24 +74,34 @@ class _Axis:
 
 def lay_out(chart: Chart) -> Plot | None:
     """None if no point can be drawn."""
-    drawable = [
-        (series.name, _thinned([it for it in series.points if _is_drawable(it, chart.log_log)]))
-        for series in chart.series
-    ]
-    everything = [point for _, points in drawable for point in points]
-    if not everything:
+    first, second = (
+        [
+            (
+                it.name,
+                _thinned([point for point in it.points if _is_drawable(point, chart.log_log)]),
+            )
+            for it in group
+        ]
+        for group in (chart.series, chart.second_series)
+    )
+    if not any(points for _, points in first):
         return None
-    x_axis = _Axis([x for x, _ in everything], (LEFT, RIGHT), log=chart.log_log, zero=False)
-    y_axis = _Axis([y for _, y in everything], (BOTTOM, TOP), log=chart.log_log, zero=True)
-    lines = []
-    for name, points in drawable:
-        markers = tuple(
-            Marker(x_axis.position(x), y_axis.position(y), f"{_label(x)}, {_label(y)}")
-            for x, y in points
-        )
-        path = " ".join(f"{marker.x},{marker.y}" for marker in markers)
-        lines.append(Line(name, path, markers if len(markers) <= _MAX_MARKED_POINTS else ()))
-    return Plot(x_axis.ticks(), y_axis.ticks(), tuple(lines))
+    xs = [x for _, points in (*first, *second) for x, _ in points]
+    x_axis = _Axis(xs, (LEFT, RIGHT), log=chart.log_log, zero=False)
+    lines, ticks = [], []
+    for drawable in (first, second):
+        ys = [y for _, points in drawable for _, y in points]
+        y_axis = _Axis(ys or [1.0], (BOTTOM, TOP), log=chart.log_log, zero=True)
+        ticks.append(y_axis.ticks() if ys else ())
+        for name, points in drawable:
+            markers = tuple(
+                Marker(x_axis.position(x), y_axis.position(y), f"{_label(x)}, {_label(y)}")
+                for x, y in points
+            )
+            path = " ".join(f"{marker.x},{marker.y}" for marker in markers)
+            few = markers if len(markers) <= _MAX_MARKED_POINTS else ()
+            lines.append(Line(name, path, few, drawable is second))
+    return Plot(x_axis.ticks(), ticks[0], tuple(lines), ticks[1])
 
 
 def _is_drawable(point: _Point, log: bool) -> bool:

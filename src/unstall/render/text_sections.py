@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from unstall.render.plain_text import display_width, pad, printable, printable_lines
 from unstall.render.terminal import Painter
 from unstall.render.wording import bar_fraction, figure_columns, percent, table_rows
-from unstall.report import Diff, Note, Section, Table, Tree, TreeNode
+from unstall.report import Beside, Diff, Note, Section, Table, Tree, TreeNode
 
 _BAR_WIDTH = 16
 _MAX_ALIGNED_WIDTH = 64
@@ -15,6 +15,7 @@ _MAX_ALIGNED_WIDTH = 64
 
 def section_lines(section: Section, paint: Painter) -> list[str]:
     """Empty for a chart, which text cannot draw."""
+    section = section.new if isinstance(section, Beside) else section
     if isinstance(section, Note):
         return printable_lines(section.text)
     if isinstance(section, Table):

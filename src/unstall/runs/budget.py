@@ -14,6 +14,7 @@ from types import ModuleType
 from typing import Any
 
 from unstall.probe import details, kinds
+from unstall.runs.allowance import Allowance
 
 _READS = (kinds.READ, kinds.LIBRARY_READ)
 _KINDS = {
@@ -36,6 +37,8 @@ def budget(
     loads: int | None = None,
     sessions: int | None = None,
     saves: int | None = None,
+    seconds: float | None = None,
+    memory: int | str | None = None,
     stand_in: bool = False,
 ) -> AbstractContextManager[None]:
     """Raise AssertionError, naming the lines, if the block exceeds one of these counts.
@@ -45,6 +48,9 @@ def budget(
 
     A sync is a call that would make the host wait for an accelerator; it is counted on a CPU too.
     Every thread of this process counts, and no other process.
+
+    `seconds` limits the block's wall time. `memory`, in bytes or as `"2 GiB"`, limits how far the
+    process's resident memory rises within it.
 
     With `stand_in`, PyTorch sees a GPU within the block, and only what would wait for that GPU is a
     sync. Its tensors are still there in a later block, so one with no limit can do the set-up.
@@ -57,23 +63,27 @@ def budget(
         "saves": saves,
     }
     limits = {name: limit for name, limit in given.items() if limit is not None}
-    if not (limits or stand_in):
-        raise TypeError(f"budget() needs at least one limit of: {', '.join(_KINDS)}")
+    allowance = Allowance.of(seconds, memory)
+    if not (limits or stand_in or allowance != Allowance()):
+        raise TypeError(
+            f"budget() needs at least one limit of: {', '.join(_KINDS)}, seconds, memory"
+        )
     for name, limit in limits.items():
         if not isinstance(limit, int) or isinstance(limit, bool) or limit < 0:
             raise ValueError(f"budget(): {name} must be a whole number, 0 or more, not {limit!r}")
-    return _enforce(limits, stand_in)
+    return _enforce(limits, allowance, stand_in)
 
 
 @contextmanager
-def _enforce(limits: Mapping[str, int], stand_in: bool) -> Iterator[None]:
+def _enforce(limits: Mapping[str, int], allowance: Allowance, stand_in: bool) -> Iterator[None]:
     __tracebackhide__ = True
     with _hooks() as ledger, _device(ledger, stand_in) as has_device:
         before = _counts(ledger)
-        yield
+        with allowance.watching() as complaints:
+            yield
         spent = _only_waits(_counts(ledger) - before, has_device)
         faults = dict(ledger.faults)
-    complaints = [line for name, limit in limits.items() for line in _excess(name, limit, spent)]
+    complaints += [line for name, limit in limits.items() for line in _excess(name, limit, spent)]
     if complaints:
         raise AssertionError("\n".join(["over budget", *complaints]))
     if faults:
@@ -85,11 +95,12 @@ def _enforce(limits: Mapping[str, int], stand_in: bool) -> Iterator[None]:
 
 @contextmanager
 def _hooks() -> Iterator[ModuleType]:
-    """Under `unstall run` the probe is there already. Otherwise it leaves with the last budget."""
+    """Under `run` or `%%unstall` the probe is there. Otherwise it leaves with the last budget."""
     global _open_budgets
-    if getattr(sys.modules.get("_unstall_probe.process"), "is_measuring", False):
-        yield sys.modules["_unstall_probe.ledger"]
-        return
+    for probe in ("_unstall_probe", "unstall.probe"):
+        if getattr(sys.modules.get(f"{probe}.process"), "is_measuring", False):
+            yield sys.modules[f"{probe}.ledger"]
+            return
     hooks, ledger, patching, steps = (
         import_module(f"unstall.probe.{name}") for name in ("hooks", "ledger", "patching", "steps")
     )

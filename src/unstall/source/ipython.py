@@ -10,7 +10,7 @@ from unstall.source.logical_lines import MAGIC, LogicalLine
 
 _CELL_MAGIC = re.compile(rb"%%(\w+)")
 _CELL_MAGICS_WITH_PYTHON_BODY = frozenset(
-    b"capture debug ipytest memit prun px python python2 python3 pypy time timeit".split()
+    b"capture debug ipytest memit prun px python python2 python3 pypy time timeit unstall".split()
 )
 _RUNS_ITS_ARGUMENT_ONCE = re.compile(rb"%(?:time|prun|memit)[ \t]+(?=[\w(\[])")
 _MAGIC_WITHOUT_PERCENT = re.compile(

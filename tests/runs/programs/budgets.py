@@ -54,6 +54,15 @@ def loading():
     load("x.pt")  # loads
 
 
+def using_safetensors():
+    import safetensors.torch
+
+    safetensors.torch.save_file({"x": x}, "x.safetensors")  # saves safely
+    safetensors.torch.load_file("x.safetensors")
+    with safetensors.safe_open("x.safetensors", "pt") as file:  # opens safely
+        file.get_tensor("x")
+
+
 def nesting():
     with unstall.budget(syncs=3):
         reading()
@@ -81,6 +90,7 @@ def importing_and_recompiling():
 
 attempt(reading, syncs=0)
 attempt(loading, syncs=0, loads=0)
+attempt(using_safetensors, saves=0, loads=1)
 attempt(fetching, syncs=2)
 attempt(nesting, syncs=5)
 attempt(failing, syncs=0)

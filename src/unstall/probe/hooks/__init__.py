@@ -7,7 +7,19 @@ A module has `watch_steps()`, which is all that a run with only a step limit nee
 from __future__ import annotations
 
 from .. import patching
-from . import jax, keras, mxnet, paddle, tensorflow, torch, trainers, workers
+from . import (
+    ipython,
+    jax,
+    keras,
+    mxnet,
+    paddle,
+    ray,
+    safetensors,
+    tensorflow,
+    torch,
+    trainers,
+    workers,
+)
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -15,6 +27,7 @@ if TYPE_CHECKING:
 
 _MODULE_FOR_PACKAGE: dict[str, Any] = {
     "concurrent.futures": workers,
+    "IPython": ipython,
     "jax": jax,
     "keras": keras,
     "lightning": trainers,
@@ -22,6 +35,8 @@ _MODULE_FOR_PACKAGE: dict[str, Any] = {
     "mxnet": mxnet,
     "paddle": paddle,
     "pytorch_lightning": trainers,
+    "ray": ray,
+    "safetensors": safetensors,
     "tensorflow": tensorflow,
     "tf_keras": keras,
     "torch": torch,

@@ -16,7 +16,9 @@ from unstall.runs.traces.totals import Total
 
 
 def _at(sources: SourceLines, place: Place) -> dict[str, object]:
-    return {"path": sources.shown(place.path), "line": place.line, "function": place.function}
+    cell, line = sources.locate(place.path, place.line)
+    where = {"path": sources.shown(place.path), **({"cell": cell} if cell else {})}
+    return {**where, "line": line, "function": place.function}
 
 
 def _timed(sources: SourceLines, total: Total | breakdown.LineTime) -> dict[str, object]:
@@ -25,7 +27,14 @@ def _timed(sources: SourceLines, total: Total | breakdown.LineTime) -> dict[str,
 
 def launches(trace: Trace) -> list[dict[str, object]]:
     return [
-        {"host": it.host, "returncode": it.returncode, "timed_out": it.timed_out}
+        {
+            "host": it.host,
+            "returncode": it.returncode,
+            "timed_out": it.timed_out,
+            "command": it.command,
+            "started": it.started,
+            "commit": it.commit or None,
+        }
         for it in trace.launches
     ]
 

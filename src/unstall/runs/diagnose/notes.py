@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+import shlex
 import signal
+import time
 from collections.abc import Container, Iterator
 
+from unstall.frameworks.phases import Phase
 from unstall.probe import kinds
-from unstall.render.wording import duration, plural, size
+from unstall.render.wording import duration, percent, plural, size
 from unstall.runs.diagnose import breakdown, memory_use
+from unstall.runs.diagnose.claims import Claims
 from unstall.runs.diagnose.events import NOTICEABLE_SHARE
 from unstall.runs.diagnose.profile import Profile
+from unstall.runs.diagnose.samples import seconds_of
 from unstall.runs.diagnose.source_lines import SourceLines
 from unstall.runs.traces.model import Launch, Process, Trace
 from unstall.runs.traces.places import Place
@@ -22,17 +27,44 @@ _STEP_MEANINGS = {
     kinds.BY_EVENT: "a pass through the code",
 }
 _MOST_POSITIONS = 8
+_RECENT_SECONDS = 5.0
 
 
 def interrupted(trace: Trace) -> list[Process]:
     """The processes that did not reach their end, where the job as a whole did not."""
-    if all(launch.returncode == 0 and not launch.timed_out for launch in trace.launches):
+    if all(it.attached or (it.returncode == 0 and not it.timed_out) for it in trace.launches):
         return []
     stopped = [it for it in trace.processes if it.ending in ("running", "error") and it.position]
     return [it for it in stopped if not it.worker or it.stalled] or stopped
 
 
+def is_going(trace: Trace) -> bool:
+    """A live process rewrites its trace several times a second."""
+    written = (it.started + it.seconds for it in trace.processes if it.ending == "running")
+    is_fresh = time.time() - max(written, default=0.0) < _RECENT_SECONDS
+    return is_fresh and any(it.ended is None for it in trace.launches)
+
+
+def _recent_state(trace: Trace, sources: SourceLines) -> Iterator[str]:
+    yield "The job is still going, and this report covers it so far."
+    for process in trace.leaders[:_MOST_POSITIONS]:
+        state = [f"is now at {_quoted(process.position[0], sources)}"] if process.position else []
+        if steps := process.steps:
+            since = max(steps.end - 2 * _RECENT_SECONDS, steps.marks[0][1])
+            if count := steps.count_between(since, steps.end):
+                state.append(f"lately takes {duration((steps.end - since) / count)} per step")
+            if (pause := process.seconds - steps.end) > _RECENT_SECONDS:
+                state.append(f"began its last step {duration(pause)} ago")
+        if process.memory:
+            state.append(f"holds {size(process.memory[-1][1])}")
+        if state:
+            yield f"{_name(process, trace)} {', '.join(state)}."
+
+
 def endings(trace: Trace, sources: SourceLines) -> Iterator[str]:
+    if is_going(trace):
+        yield from _recent_state(trace, sources)
+        return
     for launch in trace.launches:
         if ending := _ending(launch):
             yield f"On {launch.host}: {ending}" if len(trace.launches) > 1 else ending
@@ -57,8 +89,10 @@ def _ending(launch: Launch) -> str:
     code = launch.returncode
     if launch.timed_out:
         return "The program was stopped by --timeout."
+    if launch.attached:
+        return f"Process {launch.pid} was watched from outside, which counts no steps or events."
     if code is None:
-        return "The run has no recorded end: it is still going, or unstall was killed with it."
+        return "The run has no recorded end: it is stuck, or unstall was killed with it."
     if code < 0:
         names = {number.value: number.name for number in signal.Signals}
         return f"The program was ended by {names.get(-code, f'signal {-code}')}."
@@ -76,6 +110,44 @@ def _name(process: Process, trace: Trace) -> str:
 def _quoted(place: Place, sources: SourceLines) -> str:
     code = sources.quote(place)
     return f"{sources.name(place)} (`{code}`)" if code else sources.name(place)
+
+
+def verdict(profile: Profile, claims: Claims) -> str:
+    """What a reader should know first."""
+    leader = profile.trace.leaders[0]
+    ran = f"{duration(leader.seconds)}, at a peak of {size(_peak(profile.trace))}."
+    own = profile.main_samples
+    wasted = 1 - sum(map(claims.unexplained, own)) / (seconds_of(own) or 1.0) if own else 0.0
+    if wasted >= NOTICEABLE_SHARE:
+        return f"{ran} The findings stand on {percent(wasted)} of the time after imports."
+    phases = [it for it in breakdown.by_phase(profile) if it.phase is not Phase.OTHER]
+    main = max(phases, key=lambda it: it.share, default=None)
+    most = (
+        f" Most of it is {main.phase.value}: {percent(main.share)}."
+        if main and main.share > 0.5
+        else ""
+    )
+    return f"{ran} No finding stands on much of that time.{most}"
+
+
+def _peak(trace: Trace) -> int:
+    return memory_use.largest_process(trace).peak_memory
+
+
+def facts(trace: Trace) -> tuple[tuple[str, str], ...]:
+    """What was measured, when, and with what."""
+    first = min(trace.launches, key=lambda it: it.started)
+    versions = {name: it for process in trace.processes for name, it in process.versions.items()}
+    hosts = sorted({it.host for it in trace.launches} | {it.host for it in trace.processes})
+    found = {
+        "Command": shlex.join(first.command),
+        "Date": time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(min(max(first.started, 0), 1e11))),
+        "Host": ", ".join(filter(None, hosts[:_MOST_POSITIONS]))
+        + ", ..." * bool(hosts[_MOST_POSITIONS:]),
+        "Commit": first.commit,
+        "Versions": ", ".join(f"{name} {it}" for name, it in versions.items()),
+    }
+    return tuple(it for it in found.items() if it[1])
 
 
 def of_steps(trace: Trace, sources: SourceLines) -> str:
@@ -138,6 +210,10 @@ def warnings(
         )
     elif kinds.TOO_FEW_STEPS in states and not trace.device_traces:
         yield "--device-trace recorded nothing: it needs PyTorch, and a step or more after warm-up"
-    if sources.changed:
-        files = ", ".join(map(sources.shown, sources.changed))
-        yield f"changed or missing since the run, so their lines may have moved: {files}"
+    for is_kept, remark in (
+        (True, "and shown as they ran"),
+        (False, "so their lines may have moved"),
+    ):
+        if changed := [it for it in sources.changed if sources.is_readable(it) == is_kept]:
+            files = ", ".join(map(sources.shown, changed))
+            yield f"changed or missing since the run, {remark}: {files}"

@@ -24,8 +24,11 @@ def diagnose(trace: Trace, settings: SettingsResolver, command: str = "run") -> 
     sources = SourceLines(trace)
     static = _check(trace, sources, settings)
     if trace.stood_in and trace.processes:
-        return _of_stand_in(trace, sources, static, settings, command)
-    report = _of_measurements(trace, sources, static, settings, command)
+        report = _of_stand_in(trace, sources, static, settings, command)
+    else:
+        report = _of_measurements(trace, sources, static, settings, command)
+    findings = tuple(map(sources.in_cells, report.findings))
+    report = replace(report, findings=findings, facts=notes.facts(trace), contents=sources.contents)
     return _with_device(report, trace, settings) if trace.device_traces else report
 
 
@@ -95,6 +98,7 @@ def _of_measurements(
     return replace(
         report,
         stats=_stats(trace),
+        verdict=notes.verdict(profile, claims),
         sections=(*opening, Note(notes.overview(profile)), *sections),
         data=as_data.of_run(profile, claims),
     )
@@ -111,19 +115,21 @@ def _stats(trace: Trace) -> dict[str, int | float]:
 
 def _check(trace: Trace, sources: SourceLines, settings: SettingsResolver) -> Report:
     """What `check` says of the files that ran. Its failure must not cost the measurements."""
-    scripts = (path for path in trace.paths if path.endswith(".py"))
+    scripts = (path for path in trace.paths if path.endswith((".py", ".ipynb")))
     files = [sources.root / path for path in scripts if sources.is_readable(path)]
     if not files:
         return Report("check")
     try:
-        report = checking.analyse(checking.plan(files, settings, force_exclude=True))
+        plan = checking.plan(files, settings, force_exclude=True, contents=sources.contents)
+        report = checking.analyse(plan)
     except UsageError:
         raise
     except Exception as error:
         warning = f"the code could not be checked ({error!r}), so these findings rest on the trace"
         return Report("check", warnings=(warning,))
-    changed = set(map(sources.shown, sources.changed))
-    return Report("check", tuple(it for it in report.findings if it.path not in changed))
+    lost = {sources.shown(it) for it in sources.changed if not sources.is_readable(it)}
+    found = (it for it in report.findings if it.path not in lost)
+    return Report("check", tuple(map(sources.through_cells, found)))
 
 
 def _cost_order(finding: Finding, profile: Profile) -> tuple[bool, float, int, str, int]:

@@ -16,7 +16,7 @@ from unstall.runs.traces.places import Place, Stack
 MISSED_BELOW = 0.35
 """A line's samples went astray if it got under this share of what the bursts say it takes."""
 WAITS_FOR_HELPERS = (
-    *("multiprocessing.*", "concurrent.futures.*", "joblib.*", "subprocess.*"),
+    *("multiprocessing.*", "concurrent.futures.*", "joblib.*", "subprocess.*", "ray.*"),
     *("queue.*", "threading.*", "*.dataloader*", "tensorflow.python.data.*", "*keras*.fit"),
 )
 

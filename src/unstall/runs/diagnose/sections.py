@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import pairwise
 
 from unstall.frameworks.phases import Phase
 from unstall.probe import kinds
 from unstall.render.wording import duration, fine_duration, percent, size
-from unstall.report import Chart, Note, Section, Series, Table
-from unstall.runs.diagnose import breakdown, events, memory_use, step_time
+from unstall.report import Note, Section, Table
+from unstall.runs.diagnose import breakdown, events, memory_use, pictures, step_time
 from unstall.runs.diagnose.claims import Claims
 from unstall.runs.diagnose.profile import Profile
 from unstall.runs.traces import totals
@@ -19,7 +18,6 @@ from unstall.runs.traces.places import Place
 from unstall.runs.traces.totals import Total
 
 MOST_EVENTS = 15
-MOST_SERIES = 8
 FEWEST_SAMPLES = 5
 EVENT_NAMES = {
     kinds.READ: "blocking read",
@@ -53,10 +51,14 @@ class Sections:
 
     def __iter__(self) -> Iterator[Section]:
         yield from self._ranks()
-        tables = (self._phases(), self._step(), self._unexplained(), self._memory(), self._events())
+        tables = (self._phases(), self._step(), self._unexplained(), self._memory())
         yield from (table for table in tables if table.rows)
-        charts = (self._step_times(), self._resident())
-        yield from (chart for chart in charts if chart.series)
+        yield from pictures.flames(self._profile)
+        if (chart := pictures.over_time(self._trace)).series:
+            yield chart
+        yield from pictures.listings(self._profile)
+        if (counted := self._events()).rows:
+            yield counted
 
     def _phases(self) -> Table:
         phases = [it for it in breakdown.by_phase(self._profile) if it.share >= 0.005]
@@ -191,32 +193,6 @@ class Sections:
             self._sources.name(max(work, key=work.__getitem__)) if work else _NOTHING,
         )
         return cells, own / per_step if per_step else 0.0
-
-    def _step_times(self) -> Chart:
-        series = (
-            Series(
-                self._series_name(process),
-                tuple(
-                    (float(tick - 1), 1000 * (at - before) / (tick - earlier))
-                    for (earlier, before), (tick, at) in pairwise(process.steps.marks)
-                    if tick > earlier >= process.steps.warmup
-                ),
-            )
-            for process in self._trace.leaders[:MOST_SERIES]
-            if process.steps is not None and process.steps.steady_count > 1
-        )
-        return Chart("Step time after warm-up", "step", "ms", tuple(series))
-
-    def _resident(self) -> Chart:
-        series = (
-            Series(self._series_name(it), tuple((at, used / 2**20) for at, used in it.memory))
-            for it in self._trace.leaders[:MOST_SERIES]
-            if len(it.memory) > 1
-        )
-        return Chart("Resident memory", "seconds", "MiB", tuple(series))
-
-    def _series_name(self, process: Process) -> str:
-        return f"rank {process.rank}" if self._trace.leaders[1:] else process.program
 
 
 def rate(per_step: float | None) -> str:

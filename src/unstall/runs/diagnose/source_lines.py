@@ -5,14 +5,16 @@ from __future__ import annotations
 import ast
 import os
 import re
-from collections.abc import Container, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
+from typing import Any, TypeVar
 
-from unstall.finding import Hop
+from unstall.finding import Finding, Hop
 from unstall.runs.diagnose import syntax
-from unstall.runs.traces.model import Trace
+from unstall.runs.traces.model import SESSION, Trace
 from unstall.runs.traces.places import Place, Stack
 from unstall.runs.traces.reader import checksum
 from unstall.source import read
@@ -20,6 +22,7 @@ from unstall.source import read
 _SUPPRESSION = re.compile(r"#\s*unstall:\s*ignore(?:\[([^\]]*)\])?")
 _COLLECTORS = ("append", "print", "add_scalar", "log", "info", "debug", "set_postfix")
 _LONGEST_QUOTE = 60
+_Where = TypeVar("_Where", Finding, Hop)
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,22 +50,63 @@ class Loop:
 
 
 class SourceLines:
-    """Files that are missing, or have changed since the run, have no lines here."""
+    """Files as they ran. One that has changed, and of which no copy was kept, has no lines here.
+
+    A notebook's lines are numbered through all its code, until `in_cells` gives each its cell.
+    """
 
     def __init__(self, trace: Trace) -> None:
         self.root = trace.root
         recorded = {path: it for launch in trace.launches for path, it in launch.checksums.items()}
-        self.changed = sorted(
-            path for path, then in recorded.items() if checksum(self.root / path) != then
-        )
+        differing = [path for path, then in recorded.items() if checksum(self.root / path) != then]
+        self.changed = sorted(path for path in differing if path != SESSION)
+        self.contents: dict[Path, bytes] = {}
+        """By absolute path, the kept copies of the files that differ now."""
+        for path in trace.sources.keys() & differing:
+            with suppress(OSError):
+                self.contents[self.absolute(path)] = trace.sources[path].read_bytes()
         self._files: dict[str, tuple[read.Source, syntax.Tree] | None] = {}
+
+    def absolute(self, path: str) -> Path:
+        return Path(os.path.abspath(self.root / path))
+
+    def locate(self, path: str, line: int) -> tuple[int | None, int]:
+        """The cell, and the line within it."""
+        file = self._file(path) if read.is_notebook(path) else None
+        return file[0].locate(line) if file else (None, line)
+
+    def lines(self, path: str) -> list[str]:
+        file = self._file(path)
+        return file[0].cell_lines(None) if file else []
+
+    def in_cells(self, finding: Finding) -> Finding:
+        def placed(where: _Where) -> _Where:
+            cell, line = self.locate(self._path_of(where), where.line)
+            return replace(where, cell=cell, line=line, end_line=where.end_line - where.line + line)
+
+        return _with_places(finding, placed)
+
+    def through_cells(self, finding: Finding) -> Finding:
+        def placed(where: _Where) -> _Where:
+            file = self._file(self._path_of(where)) if where.cell else None
+            cells = (file and file[0].cells) or ()
+            before = next((it.first_line - 1 for it in cells if it.number == where.cell), 0)
+            return replace(
+                where, cell=None, line=where.line + before, end_line=where.end_line + before
+            )
+
+        return _with_places(finding, placed)
+
+    def _path_of(self, where: Finding | Hop) -> str:
+        return Path(os.path.relpath(where.path, self.root)).as_posix()
 
     def shown(self, path: str) -> str:
         """A trace's path as the user would type it here."""
         return path if path.startswith("<") else Path(os.path.relpath(self.root / path)).as_posix()
 
     def name(self, place: Place) -> str:
-        return f"{self.shown(place.path)}:{place.line}"
+        cell, line = self.locate(place.path, place.line)
+        return f"{self.shown(place.path)}:{f'cell {cell}:' if cell else ''}{line}"
 
     def is_readable(self, path: str) -> bool:
         return self._file(path) is not None
@@ -178,13 +222,21 @@ class SourceLines:
 
     def _file(self, path: str) -> tuple[read.Source, syntax.Tree] | None:
         if path not in self._files:
-            self._files[path] = None if path in self.changed else _parsed(self.root / path)
+            kept = self.contents.get(self.absolute(path))
+            is_lost = kept is None and path in self.changed
+            self._files[path] = None if is_lost else _parsed(self.root / path, kept)
         return self._files[path]
 
 
-def _parsed(path: Path) -> tuple[read.Source, syntax.Tree] | None:
+def _with_places(finding: Finding, placed: Callable[[Any], Any]) -> Finding:
+    chain, also = (tuple(map(placed, hops)) for hops in (finding.chain, finding.also))
+    moved: Finding = placed(finding)
+    return replace(moved, chain=chain, also=also)
+
+
+def _parsed(path: Path, kept: bytes | None) -> tuple[read.Source, syntax.Tree] | None:
     try:
-        source = read.decode(path.name, read.read_bytes(path))
+        source = read.decode(path.name, read.read_bytes(path) if kept is None else kept)
         return source, syntax.Tree(read.parse(source))
     except read.Unreadable:
         return None

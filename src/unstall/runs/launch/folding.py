@@ -11,7 +11,7 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from unstall.probe import stack_dump, trace_file
+from unstall.probe import kinds, stack_dump, trace_file
 from unstall.runs.launch import process_tree
 from unstall.runs.traces.model import Detail, Process, Site, Stretch, Usage
 from unstall.runs.traces.places import Stack
@@ -34,7 +34,9 @@ class Folding:
         for path in files:
             with suppress(DamagedFile):
                 process = read_process(path)
-                if not path.name.startswith(_PREFIX) and self._is_foldable(process):
+                if not path.name.startswith((_PREFIX, kinds.REMOTE_PREFIX)) and self._is_foldable(
+                    process
+                ):
                     role = "workers" if process.worker else "helpers"
                     rank = "" if process.rank is None else f"-rank{process.rank}"
                     groups[path.with_name(f"{_PREFIX}{role}{rank}{trace_file.SUFFIX}")][path] = (

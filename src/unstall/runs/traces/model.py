@@ -7,7 +7,8 @@ the job was launched, so that the traces of two copies of a project compare.
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -21,6 +22,10 @@ from unstall.runs.traces.looks import Looks
 from unstall.runs.traces.places import Stack
 
 LAUNCH_FILE = "launch.json"
+SOURCES_FOLDER = "sources"
+"""It holds the user's files as they ran, each named for its checksum."""
+SESSION = "session.ipynb"
+"""The name for cells that belong to no known file, numbered as they were executed."""
 
 
 class Detail(Struct, frozen=True):
@@ -180,6 +185,7 @@ class Process(Struct, frozen=True):
     device_trace: Literal["", "recorded", "too-few-steps", "profiles-itself"] = ""
     profiled_seconds: float = 0.0
     """Spent under `torch.profiler`, and not sampled."""
+    versions: dict[str, str] = {}
 
     @property
     def import_seconds(self) -> float:
@@ -226,6 +232,12 @@ class Launch(Struct, frozen=True):
     checksums: dict[str, int] = {}
     """Of the source files that the trace names, to notice that they have since changed."""
     stand_in: bool = False
+    attached: bool = False
+    """The job was only watched for a while, from outside."""
+    command: tuple[str, ...] = ()
+    commit: str = ""
+    cells: dict[str, tuple[str, int]] = {}
+    """By IPython's name for a cell: its notebook, and the lines of code before it there."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -236,6 +248,8 @@ class Trace:
     warnings: tuple[str, ...] = ()
     device_traces: tuple[Path, ...] = ()
     """What `--device-trace` had `torch.profiler` write."""
+    sources: Mapping[str, Path] = field(default_factory=dict)
+    """Where the copy of each of the user's files is."""
 
     @property
     def stood_in(self) -> bool:

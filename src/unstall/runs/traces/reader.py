@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from typing import TypeVar
@@ -17,8 +17,19 @@ from unstall.probe import kinds, stack_dump, trace_file
 from unstall.probe.places import Owners
 from unstall.report import Skipped
 from unstall.runs.traces import version1
-from unstall.runs.traces.model import LAUNCH_FILE, Detail, Launch, Process, Site, Trace
+from unstall.runs.traces.model import (
+    LAUNCH_FILE,
+    SOURCES_FOLDER,
+    Detail,
+    Launch,
+    Process,
+    Site,
+    Stretch,
+    Trace,
+)
 from unstall.runs.traces.places import Place, Stack
+from unstall.source import read
+from unstall.source.read import Unreadable
 
 CLOCK_SKEW = 5.0
 """Seconds by which the clocks of two machines may differ, and their launches still overlap."""
@@ -53,9 +64,21 @@ def read_trace(folder: Path) -> Trace:
         warnings.append(f"{folder} also holds earlier runs; this is the newest")
     processes = sorted((it for _, found in job for it in found), key=lambda it: it.started)
     launches = tuple(it for it, _ in job)
-    folders = (it for it, part in parts.items() if part and part[0] in launches)
+    folders = {it: part[0] for it, part in parts.items() if part and part[0] in launches}
     profiled = sorted(it for each in folders for it in each.glob(f"*{kinds.DEVICE_TRACE_SUFFIX}"))
-    return Trace(launches, tuple(processes), tuple(skipped), tuple(warnings), tuple(profiled))
+    copies = {
+        path: each / SOURCES_FOLDER / str(number)
+        for each, launch in folders.items()
+        for path, number in launch.checksums.items()
+    }
+    return Trace(
+        launches,
+        tuple(processes),
+        tuple(skipped),
+        tuple(warnings),
+        tuple(profiled),
+        {path: it for path, it in copies.items() if it.is_file()},
+    )
 
 
 def profiler_files(path: Path) -> list[Path]:
@@ -88,9 +111,27 @@ def read_process(path: Path) -> Process:
 def checksum(source: Path) -> int:
     """0 for a file that cannot be read."""
     try:
-        return zlib.crc32(source.read_bytes())
-    except OSError:
+        return zlib.crc32(code_in(source))
+    except Unreadable:
         return 0
+
+
+def code_in(source: Path) -> bytes:
+    """Of a notebook only the code, which does not change when its outputs are saved."""
+    content = read.read_bytes(source)
+    if not read.is_notebook(source.name):
+        return content
+    decoded = read.decode(source.name, content)
+    return notebook_of({it.number: decoded.cell_lines(it.number) for it in decoded.cells or ()})
+
+
+def notebook_of(cells: Mapping[int, Sequence[str]]) -> bytes:
+    """One that has these lines in the cells of these numbers."""
+    listed = [
+        {"cell_type": "code", "source": "\n".join(cells[it]) + "\n"} if it in cells else {}
+        for it in range(1, max(cells, default=0) + 1)
+    ]
+    return msgspec.json.encode({"cells": listed})
 
 
 def _is_of_a_run(file: Path) -> bool:
@@ -149,11 +190,13 @@ def _read_launch(folder: Path, skipped: list[Skipped]) -> tuple[Launch, list[Pro
     folded = {name for process in processes.values() for name in process.folded}
 
     @cache
-    def relative(path: str) -> str:
-        return path if path.startswith("<") else Path(os.path.relpath(path, launch.root)).as_posix()
+    def locate(path: str) -> tuple[str, int]:
+        if path in launch.cells or path.startswith("<"):
+            return launch.cells.get(path, (path, 0))
+        return Path(os.path.relpath(path, launch.root)).as_posix(), 0
 
     return launch, [
-        replace(_with_paths(process, relative), host=launch.host)
+        replace(_with_paths(process, locate), host=process.host or launch.host)
         for path, process in processes.items()
         if path.name not in folded
     ]
@@ -182,19 +225,29 @@ def _with_stall(process: Process, path: Path) -> Process:
     return replace(process, position=stack, stalled=seconds, seconds=end, sites=(*sites, site))
 
 
-def _with_paths(process: Process, relative: Callable[[str], str]) -> Process:
+def _with_paths(process: Process, locate: Callable[[str], tuple[str, int]]) -> Process:
+    """`locate` gives a path's name in the trace, and what to add to its lines."""
+
     def moved(stack: Stack) -> Stack:
-        return tuple(Place(relative(path), line, function) for path, line, function in stack)
+        return tuple(Place(locate(it)[0], line + locate(it)[1], name) for it, line, name in stack)
+
+    def moved_spans(site: Site) -> tuple[Stretch, ...]:
+        before = locate(site.stack[0].path)[1] if site.stack else 0
+        return tuple(
+            it._replace(span=(*(line + before for line in it.span[:2]), *it.span[2:]))
+            for it in site.stretches
+        )
 
     return replace(
         process,
         position=moved(process.position),
-        reached=tuple((relative(path), line) for path, line in process.reached),
+        reached=tuple((locate(path)[0], line) for path, line in process.reached),
         steps=process.steps and replace(process.steps, stack=moved(process.steps.stack)),
         sites=tuple(
             replace(
                 site,
                 stack=moved(site.stack),
+                stretches=moved_spans(site),
                 detail=replace(site.detail, queued_at=moved(site.detail.queued_at)),
             )
             for site in process.sites

@@ -1,0 +1,1 @@
+"""Measuring notebooks: a cell in a live kernel, or a whole file."""
