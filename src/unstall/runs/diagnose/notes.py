@@ -115,11 +115,11 @@ def _quoted(place: Place, sources: SourceLines) -> str:
 def verdict(profile: Profile, claims: Claims) -> str:
     """What a reader should know first."""
     leader = profile.trace.leaders[0]
-    ran = f"{duration(leader.seconds)}, at a peak of {size(_peak(profile.trace))}."
+    ran = f"Ran for {duration(leader.seconds)}, at a peak of {size(_peak(profile.trace))}."
     own = profile.main_samples
     wasted = 1 - sum(map(claims.unexplained, own)) / (seconds_of(own) or 1.0) if own else 0.0
     if wasted >= NOTICEABLE_SHARE:
-        return f"{ran} The findings stand on {percent(wasted)} of the time after imports."
+        return f"{ran} The findings account for {percent(wasted)} of the time after imports."
     phases = [it for it in breakdown.by_phase(profile) if it.phase is not Phase.OTHER]
     main = max(phases, key=lambda it: it.share, default=None)
     most = (
@@ -127,7 +127,7 @@ def verdict(profile: Profile, claims: Claims) -> str:
         if main and main.share > 0.5
         else ""
     )
-    return f"{ran} No finding stands on much of that time.{most}"
+    return f"{ran} No finding accounts for much of that time.{most}"
 
 
 def _peak(trace: Trace) -> int:

@@ -44,14 +44,20 @@ def flames(profile: Profile) -> Iterator[Flame]:
 
 def _way(profile: Profile, sample: Sample) -> list[_Name]:
     """What started the user's outermost line, such as a kernel or a launcher, is left out."""
-    way: list[_Name] = [] if sample.stack else [(it, "", 0) for it in sample.frames[-1]]
+    way: list[_Name] = [] if sample.stack else [*map(_in_library, sample.frames[-1])]
     for place, below in reversed(list(zip(sample.stack, sample.frames, strict=False))):
         name = f"{place.function} ({profile.sources.name(place)})"
         way += [
             (name, profile.sources.shown(place.path), place.line),
-            *((it, "", 0) for it in below),
+            *map(_in_library, below),
         ]
     return way[:DEEPEST]
+
+
+def _in_library(frame: str) -> _Name:
+    """The function comes first, since a narrow box shows only the start."""
+    module, _, function = frame.rpartition(".")
+    return f"{function} ({module})" if module else function, "", 0
 
 
 def _call(name: _Name, ways: Sequence[tuple[list[_Name], float]], depth: int) -> Call:

@@ -78,6 +78,7 @@ def with_slowdown(report: Report, change: Slowdown, old: Report) -> Report:
     )
     verdict = " ".join(_sentences(change))
     table = Table("Time and memory against the old run", ("figure", "old", "new", "ratio"), rows)
+    sections = tuple(_side_by_side(report, old))
     against = report.data["against"]
     assert isinstance(against, dict)
     data = {
@@ -96,7 +97,7 @@ def with_slowdown(report: Report, change: Slowdown, old: Report) -> Report:
                 if (name, it) not in report.facts
             ),
         ),
-        sections=(*([Note(verdict), table] if rows else ()), *_side_by_side(report, old)),
+        sections=(table, *sections, Note(verdict)) if verdict else sections,
         data={**report.data, "against": data},
     )
 
