@@ -156,7 +156,7 @@ _SLOW_PATHS = (
     SlowCall(
         "slow-path",
         "convolves directly, in time proportional to both lengths",
-        "use `scipy.signal.fftconvolve` or `oaconvolve`, or a separable filter",
+        'use `scipy.signal.convolve` or `correlate` with `method="fft"`; match the mode and edges',
         calls=[
             *under("numpy", "convolve correlate"),
             *under("scipy.signal", "convolve2d correlate2d"),
@@ -391,7 +391,7 @@ PARTIAL_FORMS = {
     ".argsort": "`argpartition` or `topk`, and sort only what is kept",
     ".sort": "`heapq.nlargest`, `partition` or `topk`",
     "*.svd": "`full_matrices=False`, or a truncated form such as `randomized_svd` or `svds`",
-    "*.linalg.eig*": "`eigsh`, or `scipy.linalg.eigh` with `subset_by_index`",
+    "*.linalg.eig*": "`eigs`; if it is symmetric, `eigsh` or SciPy's `eigh` with `subset_by_index`",
 }
 """Calls that have a cheaper form for when only a slice of their result is kept."""
 PRODUCTS = (*under("*", "dot matmul mm mv bmm tensordot inner"), ".dot", ".matmul", ".mm", ".mv")

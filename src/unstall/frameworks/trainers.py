@@ -74,8 +74,8 @@ TRAINERS = (
             Phase.LOGGING: Option(("verbose", "update_freq"), "pass `verbose=2`"),
             Phase.INPUT: Option(
                 ("workers", "num_parallel_calls"),
-                "end a `tf.data` pipeline with `cache` or `prefetch`, give a `PyDataset` "
-                "`workers`, or make a batch cheaper to prepare",
+                "end a `tf.data` pipeline with `prefetch`, `cache` it before any random step, "
+                "or give a `PyDataset` `workers`",
             ),
         },
     ),

@@ -96,7 +96,7 @@ _SORTS = (
     ),
     Twin(
         "numpy.argsort(X)[::-1][:K]",
-        "numpy.argpartition(-X, range(K))[:K]",
+        "numpy.argpartition(X, range(-K, 0))[::-1][:K]",
         _FEW,
         _sorts("[::-1][:K]", "[::-1][J:K]", "[:-K:-1]", "[:, ::-1][:, :K]"),
     ),

@@ -13,7 +13,7 @@ from unstall.frameworks import arrays
 from unstall.frameworks.schema import Trait
 from unstall.rules.context import Code, Hit, Verdict, doubt, every, low, medium, named
 
-_DETACH = "call `.detach()` on the value before keeping it"
+_DETACH = "call `.detach()` on the value before keeping it, or `.detach().float()` for a sum"
 _CUT = {"detach", "data", "item", *arrays.DESCRIPTIONS}
 _TRAINING_HOOKS = ("training_step", "compute_loss")
 

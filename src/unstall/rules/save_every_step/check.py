@@ -37,7 +37,7 @@ def judge(code: Code, op: Op) -> Verdict:
         op,
         lesser or high("every step writes the whole model", is_proved=routes[0].is_proved),
         f"a checkpoint is written {every(routes[0])}",
-        "save on a timer or every so many steps, and once after the loop",
+        "save every so many steps, and once after the loop",
         routes,
     )
 

@@ -29,5 +29,5 @@ def judge(code: Code, op: Op) -> Verdict:
         if is_old and is_heavy
         else low("TensorFlow 2 runs stateless maps in parallel, and records are quick to parse"),
         "`map` decodes its elements on one thread",
-        "pass `num_parallel_calls=tf.data.AUTOTUNE`",
+        "pass `num_parallel_calls=tf.data.experimental.AUTOTUNE`",
     )

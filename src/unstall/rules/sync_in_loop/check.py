@@ -20,7 +20,7 @@ _PLACEMENTS = ("to", "cuda", "device", "prepare", "setup", "initialize", "set_de
 _SHORT_BODY = 45
 """In operations: about four statements."""
 _REMEDIES = {
-    Fate.SUMMED: "keep the sum on the device (detached), and read it once after the loop",
+    Fate.SUMMED: "keep the sum on the device (detached, in float32), and read it after the loop",
     Fate.COLLECTED: "collect the tensors (detached), and read them together after the loop",
     Fate.LOGGED: "log on an interval, so that most steps do not wait",
     Fate.RECORDED: "keep the tensor (detached), and read it only when it is logged",

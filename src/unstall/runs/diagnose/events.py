@@ -137,7 +137,7 @@ def _saves(total: Total) -> Judgement | None:
         return None
     how_often = "every step" if (total.per_step or 1.0) > 0.9 else "every few steps"
     message = f"`{total.detail}` writes a checkpoint {how_often}"
-    return Judgement("save-every-step", _by_share(total), message, "save on a timer or an interval")
+    return Judgement("save-every-step", _by_share(total), message, "save every so many steps")
 
 
 def _predictions(total: Total) -> Judgement | None:
@@ -268,7 +268,12 @@ def _reads(total: Total, sources: SourceLines) -> Judgement | None:
         return None
     message = f"`{method.strip('_')}` makes the host wait for the tensor in every step"
     impact: Impact = "low" if is_lone_on_cpu(total) else "medium"
-    return Judgement("sync-in-loop", impact, message, "sum on the device, and read the sum once")
+    return Judgement(
+        "sync-in-loop",
+        impact,
+        message,
+        "sum on the device (detached, in float32), and read the sum once",
+    )
 
 
 _TESTS: Mapping[str, Callable[[Total], Judgement | None]] = {

@@ -37,7 +37,7 @@ _LIBRARIES_REMEDIES = (
     ("GradScaler", "give the optimiser `fused=True`, or use bfloat16, which needs no scaling"),
     ("Distribution.", "pass `validate_args=False`"),
     ("transformers:Trainer._", "set `logging_nan_inf_filter=False`, and log on a longer interval"),
-    ("send_to_device", "set `non_blocking` in the accelerator's configuration, and pin the memory"),
+    ("send_to_device", "use `DataLoaderConfiguration(non_blocking=True)`, and pin the memory"),
     ("__to_tensor", "log the tensor itself: a number has to be uploaded again"),
 )
 _REMEDIES = (

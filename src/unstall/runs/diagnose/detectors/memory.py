@@ -167,7 +167,7 @@ class _Peak:
                 )
                 if held and held.has_graph and held.count == 1 and not is_trained_on:
                     evidence = f"{syntax.quoted(node.target)} keeps every round's graph alive"
-                    remedy = "add `.item()` or `.detach()`; to evaluate, use `torch.no_grad()`"
+                    remedy = "add `.detach().float()`; to evaluate, use `torch.no_grad()`"
                     return self._diagnosis("memory-growth", line.stack, amount, evidence, remedy)
         return None
 

@@ -61,7 +61,7 @@ def _padding(profile: Profile, record: ModelInput) -> Iterator[Diagnosis]:
     beyond_longest, of_any = record.padding / record.seen, record.any_padding / record.seen
     if beyond_longest < MOSTLY and of_any < RAGGED:
         return
-    remedy = "group sequences of like length into a batch (`group_by_length=True`), or pack them"
+    remedy = "group sequences of like length into a batch (`LengthGroupedSampler`), or pack them"
     if beyond_longest >= MOSTLY:
         remedy = (
             'pad each batch only to its longest sequence (`padding="longest"`, in the collator)'

@@ -58,8 +58,8 @@ def _loaders(profile: Profile) -> Iterator[Diagnosis]:
             [it for it in line.under if profile.phases.of(it) is Phase.INPUT],
             f"the loader fetches the {batch:,} samples of a batch one by one, at {brief(each)} "
             "each, and stacks them again",
-            "index the tensors with a whole batch: a `BatchSampler` with `batch_size=None`, or "
-            "`__getitems__`",
+            "index the tensors with a whole batch: `sampler=BatchSampler(...)` with "
+            "`batch_size=None`, or `__getitems__`",
             least_share=BROAD_SHARE,
         )
 

@@ -30,7 +30,7 @@ SLOWEST_READ = 25e6
 SLOWEST_INDEX = 0.005
 _SLOW_TYPES = {
     "object": ("holds Python objects", "convert it to a numeric or categorical type, once"),
-    "float16": ("is in half precision, which a CPU emulates", "compute in `float32` on a CPU"),
+    "float16": ("is in half precision, which most CPUs emulate", "compute in `float32` on a CPU"),
 }
 
 
@@ -198,7 +198,7 @@ def _product(line: Line) -> Diagnosis | None:
         remedy = "keep it as a sparse matrix; for one-hot rows, index the other matrix"
     elif types and all(it.startswith(("int", "uint", "bool")) for it in types) and not calls:
         evidence = f"{subject} is multiplied without BLAS, which has no integer products"
-        remedy = "convert both to `float32` or `float64` first"
+        remedy = "convert both to `float64` first, which is exact while sums stay below 2**53"
     elif {"float32", "float64"} <= types and largest.dtype == "float32" and line.runs > 8:
         evidence = f"{subject} is converted to `float64` for every product, to match the other"
         remedy = "give both the same type, once"

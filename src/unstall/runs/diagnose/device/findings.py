@@ -67,7 +67,7 @@ _ADVICE: Mapping[Reason, _Advice] = {
         "do that work on the device, on another thread or process, or less often",
     ),
     Reason.SAVING: _Advice(
-        "blocking-io", "while the host saves", "save less often, or in the background"
+        "blocking-io", "while the host saves", "save less often, or write a copy in the background"
     ),
     Reason.LOGGING: _Advice("blocking-io", "while the host logs", "log on an interval"),
     Reason.ALLOCATING: _Advice(
@@ -79,7 +79,7 @@ _ADVICE: Mapping[Reason, _Advice] = {
     Reason.RANKS: _Advice(
         "contention",
         "while the host waits for other ranks",
-        "remove barriers and exchanges of objects from the step, and even out the ranks' work",
+        "drop the step's needless barriers and object exchanges, and even out the ranks' work",
     ),
 }
 
