@@ -8,22 +8,25 @@ from __future__ import annotations
 
 import json
 import re
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 
-from unstall.checking import absolute
+from unstall.checking import Plan, absolute
 from unstall.errors import UsageError
 from unstall.finding import IMPACT_RANK, Finding, Impact
+from unstall.render.wording import plural
 from unstall.report import Report
 from unstall.source.paths import relative
 from unstall.source.read import Source, Unreadable, decode, read_bytes
 
 FORMAT_VERSION = 1
 _MAX_CODE_LENGTH = 200
+_MOST_NAMED = 5
 _LAYOUT = re.compile(r"\s+|\\$|(?<!\S)#[^'\"\n]*$", re.MULTILINE)
 
 
@@ -39,15 +42,61 @@ class _Entry(msgspec.Struct, frozen=True, order=True):
         return self.path, self.scope, self.rule, self.code
 
 
-def dumps(findings: Sequence[Finding], file: Path, contents: Mapping[Path, bytes]) -> str:
-    """The text of a baseline to be kept at `file`. It is sorted, so that it diffs well."""
-    entries = msgspec.to_builtins(sorted(_entries(findings, file, contents)))
-    return json.dumps({"version": FORMAT_VERSION, "findings": entries}, indent=2) + "\n"
+class Coverage:
+    """What a check looked for. An entry outside that is neither stale nor dropped."""
+
+    def __init__(self, names: Sequence[str], plan: Plan) -> None:
+        self._named = list(map(absolute, names))
+        self._settings = plan.settings
+
+    def split(
+        self, entries: Sequence[_Entry], file: Path, report: Report
+    ) -> tuple[list[_Entry], list[_Entry]]:
+        """Those within it, and the others."""
+        skipped = {absolute(it.path) for it in report.skipped}
+        sides: tuple[list[_Entry], list[_Entry]] = ([], [])
+        for entry in entries:
+            path = absolute(file.parent / entry.path)
+            is_within = (
+                any(map(path.is_relative_to, self._named))
+                and path not in skipped
+                and entry.rule in self._settings.for_path(path).rules
+            )
+            sides[not is_within].append(entry)
+        return sides
+
+
+class Rewritten(NamedTuple):
+    text: str
+    """It is sorted, so that it diffs well."""
+    kept: int
+    """Old entries that the check did not cover."""
+    warning: str
+
+
+def rewritten(
+    file: Path, report: Report, contents: Mapping[Path, bytes], coverage: Coverage
+) -> Rewritten:
+    old, warning = [], ""
+    try:
+        old = _read(file) if file.is_file() and file.stat().st_size else []
+    except UsageError as error:
+        warning = f"the old entries were dropped: {error}"
+    entries = _entries(report.findings, file, contents)
+    # A finding in another file is reported too, if its chain touches a named one.
+    renewed, kept = Counter(it.identity for it in entries), []
+    for entry in coverage.split(old, file, report)[1]:
+        renewed[entry.identity] -= 1
+        if renewed[entry.identity] < 0:
+            kept.append(entry)
+    document = {"version": FORMAT_VERSION, "findings": msgspec.to_builtins(sorted(entries + kept))}
+    return Rewritten(json.dumps(document, indent=2) + "\n", len(kept), warning)
 
 
 class Baseline:
-    def __init__(self, file: Path) -> None:
+    def __init__(self, file: Path, coverage: Coverage) -> None:
         self._file = file
+        self._coverage = coverage
         self._entries = _read(file)
 
     def subtract(self, report: Report, contents: Mapping[Path, bytes]) -> Report:
@@ -64,7 +113,22 @@ class Baseline:
             else:
                 new.append(finding)
         stats = {**report.stats, "baselined": len(report.findings) - len(new)}
-        return replace(report, findings=tuple(new), stats=stats)
+        covered, _ = self._coverage.split(self._entries, self._file, report)
+        stale = Counter(it.identity for it in covered) - Counter(it.identity for it in entries)
+        warnings = (*report.warnings, *self._of_stale(stale))
+        return replace(report, findings=tuple(new), stats=stats, warnings=warnings)
+
+    def _of_stale(self, stale: Counter[tuple[str, ...]]) -> Iterator[str]:
+        named = [
+            f"{rule} in {relative(absolute(self._file.parent / path))}"
+            for path, _, rule, _ in stale
+        ]
+        if listed := list(dict.fromkeys(named)):
+            shown = ", ".join(listed[:_MOST_NAMED]) + ", ..." * bool(listed[_MOST_NAMED:])
+            yield (
+                f"the baseline lists {plural(stale.total(), 'finding')} that the code no longer "
+                f"has, which --write-baseline drops: {shown}"
+            )
 
 
 def _read(file: Path) -> list[_Entry]:

@@ -51,6 +51,11 @@ def keras_files(written_by, frameworks_python):
 
 
 @pytest.fixture(scope="session")
+def joblib_files(written_by, frameworks_python):
+    return written_by(frameworks_python, "write_joblib.py", "joblib")
+
+
+@pytest.fixture(scope="session")
 def onnx_files(written_by, frameworks_python):
     return written_by(frameworks_python, "write_onnx.py", "onnx")
 

@@ -27,6 +27,7 @@ SELF_DELIMITING = [
     ("torch_files", "small_legacy.pt"),
     ("torch_files", "script_small.pt"),
     ("torch_files", "small.safetensors"),
+    ("joblib_files", "small4.joblib"),
     ("paddle_json_files", "paddle_small.json"),
 ]
 # A protobuf message cut between two fields is still a message.

@@ -70,11 +70,6 @@ def test_constant_inside_a_saved_function(keras_files, problems_in):
     assert name.endswith("/table")
 
 
-def test_hdf5_is_refused_by_name(keras_files):
-    with pytest.raises(UnreadableError, match="HDF5"):
-        read_artifact(keras_files / "ordinary.weights.h5")
-
-
 @pytest.mark.parametrize(
     ("name", "parts"),
     [

@@ -8,7 +8,7 @@ import zipfile
 
 import pytest
 
-from unstall.artifacts import archives, configs
+from unstall.artifacts import configs, parts
 from unstall.artifacts.formats import read_artifact
 from unstall.artifacts.parts import UnreadableError
 
@@ -91,7 +91,7 @@ def test_lfs_pointer(inspect, tmp_path):
         (b"\x89PNG\r\n\x1a\n" + bytes(64), "unknown format"),
         (b"Just some notes.\n", "unknown format"),
         (b"import torch\nif x:\n    y = {1: 2}\n  z: 3\n", "neither JSON nor valid YAML"),
-        (gzip.compress(b"{}", mtime=0), "gzip"),
+        (gzip.compress(b"{}", mtime=0)[:-5], "gzip data is cut short"),
         (b'{"rate": 0.', "JSON is cut short"),
         (pickle.dumps(["a", "b"])[:-3], "pickle is cut short"),
         (b"\x80\x04\xff", "opcode 0xff at byte 2"),
@@ -130,7 +130,7 @@ def test_archive_that_expands_past_the_limit(tmp_path):
         ) as zipped,
         zipped.open("model/data.pkl", "w") as member,
     ):
-        for _ in range(archives.LARGEST_EXPANSION // 2**20 + 1):
+        for _ in range(parts.LARGEST_EXPANSION // 2**20 + 1):
             member.write(bytes(2**20))
     with pytest.raises(UnreadableError, match=r"expands to 257.0 MiB, past the limit of 256.0 MiB"):
         read_artifact(tmp_path / "model.pt")

@@ -12,7 +12,6 @@ WITHOUT = (
     ("module", "command", "extra"),
     [
         ("pygls", "server", "server"),
-        ("psutil", "attach 1", "attach"),
         ("nbclient", "run a.ipynb", "notebook"),
     ],
 )
@@ -21,3 +20,17 @@ def test_a_missing_extra_is_named_with_its_install_command(tmp_path, module, com
     words = [sys.executable, "-c", WITHOUT, module, *command.split()]
     result = subprocess.run(words, cwd=tmp_path, capture_output=True, text=True)
     assert f"-m pip install 'unstall[{extra}]'" in result.stderr
+
+
+def test_a_missing_py_spy_is_named_with_its_extra(project, cli, monkeypatch):
+    monkeypatch.setenv("PATH", str(project))
+    monkeypatch.setattr("sysconfig.get_path", lambda name: str(project))
+    outcome = cli("attach", 1)
+    assert (outcome.code, "-m pip install 'unstall[attach]'" in outcome.err) == (2, True)
+
+
+@pytest.mark.parametrize("command", ["run", "attach", "verify", "scale"])
+def test_what_needs_the_probe_is_refused_on_windows(project, cli, monkeypatch, command):
+    monkeypatch.setattr(sys, "platform", "win32")
+    outcome = cli(command, "train.py")
+    assert (outcome.code, "needs Linux or macOS" in outcome.err) == (2, True)

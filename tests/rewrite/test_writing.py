@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from unstall.rewrite.diffs import file_diff
-from unstall.rewrite.writing import NotWritten, replace_content
+from unstall.writing import NotWritten, write_whole
 
 
 @pytest.fixture
@@ -18,7 +18,7 @@ def script(tmp_path):
 
 def test_the_mode_is_kept(script):
     script.chmod(0o751)
-    replace_content(script, b"old", b"new")
+    write_whole(script, b"new", expected=b"old")
     assert (script.read_bytes(), script.stat().st_mode & 0o777) == (b"new", 0o751)
     assert list(script.parent.iterdir()) == [script]
 
@@ -26,14 +26,14 @@ def test_the_mode_is_kept(script):
 def test_a_link_stays_a_link(script):
     link = script.with_name("link.py")
     link.symlink_to(script)
-    replace_content(link, b"old", b"new")
+    write_whole(link, b"new", expected=b"old")
     assert link.is_symlink()
     assert script.read_bytes() == b"new"
 
 
 def test_a_file_that_changed_is_left_alone(script):
     with pytest.raises(NotWritten, match="changed since it was read"):
-        replace_content(script, b"older", b"new")
+        write_whole(script, b"new", expected=b"older")
     assert script.read_bytes() == b"old"
     assert list(script.parent.iterdir()) == [script]
 
@@ -41,9 +41,9 @@ def test_a_file_that_changed_is_left_alone(script):
 def test_a_read_only_or_missing_file_is_left_alone(script):
     script.chmod(0o444)
     with pytest.raises(NotWritten, match="read-only"):
-        replace_content(script, b"old", b"new")
+        write_whole(script, b"new", expected=b"old")
     with pytest.raises(NotWritten, match="no such file"):
-        replace_content(script.with_name("gone.py"), b"old", b"new")
+        write_whole(script.with_name("gone.py"), b"new", expected=b"old")
 
 
 def test_an_interrupted_write_leaves_nothing_behind(script, monkeypatch):
@@ -52,7 +52,7 @@ def test_an_interrupted_write_leaves_nothing_behind(script, monkeypatch):
 
     monkeypatch.setattr(os, "fsync", interrupt)
     with pytest.raises(KeyboardInterrupt):
-        replace_content(script, b"old", b"new")
+        write_whole(script, b"new", expected=b"old")
     assert script.read_bytes() == b"old"
     assert list(script.parent.iterdir()) == [script]
 

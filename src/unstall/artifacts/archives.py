@@ -1,16 +1,12 @@
-"""Zip archives: PyTorch checkpoints, TorchScript modules and Keras models."""
+"""Zip archives: PyTorch checkpoints, TorchScript modules, exported programs and Keras models."""
 
 from __future__ import annotations
 
-import struct
-import zipfile
-import zlib
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 from unstall.artifacts.configs import json_part, parse_json
+from unstall.artifacts.exported import exported_tensors
 from unstall.artifacts.parts import (
-    MIB,
     Artifact,
     Part,
     UnreadableError,
@@ -22,82 +18,46 @@ from unstall.artifacts.pickle_walk import walk_pickle
 from unstall.artifacts.pickles import object_problems
 from unstall.artifacts.spans import Span
 from unstall.artifacts.tables import table_problems
-from unstall.render.wording import size as format_size
+from unstall.artifacts.zips import Archive, member_parts
 
-LARGEST_EXPANSION = 256 * MIB
-LOCAL_HEADER = struct.Struct("<4s22xHH")
-ZIP_MAGIC = b"PK\x03\x04"
-BOOKKEEPING = frozenset({"byteorder", "version"})
-ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError)
-
-
-class _Archive:
-    def __init__(self, span: Span) -> None:
-        self._span = span
-        try:
-            self._zip = zipfile.ZipFile(span.stream)
-        except ZIP_ERRORS as error:
-            raise UnreadableError(
-                "the zip archive is cut short or damaged: its directory cannot be read"
-            ) from error
-        self.members = {info.filename: info for info in self._zip.infolist() if info.file_size}
-
-    def open(self, name: str) -> Span:
-        """A member's content. One that is stored uncompressed stays on disk."""
-        info = self.members[name]
-        if info.compress_type == zipfile.ZIP_STORED:
-            header = self._span.slice(info.header_offset, LOCAL_HEADER.size)
-            magic, *lengths = LOCAL_HEADER.unpack(header.read())
-            if magic != ZIP_MAGIC:
-                raise UnreadableError(f"the zip archive is damaged at {shortened(name)}")
-            return self._span.slice(header.end + sum(lengths), info.file_size)
-
-        if info.file_size > LARGEST_EXPANSION:
-            raise UnreadableError(
-                f"{shortened(name)} expands to {format_size(info.file_size)}, "
-                f"past the limit of {format_size(LARGEST_EXPANSION)}"
-            )
-        # Only for deflate does zipfile stop expanding at the size that the archive states.
-        if info.compress_type != zipfile.ZIP_DEFLATED:
-            raise UnreadableError(f"{shortened(name)} is compressed by a method other than deflate")
-        try:
-            with self._zip.open(info) as member:
-                return Span.of_bytes(member.read(info.file_size))
-        except ZIP_ERRORS as error:
-            raise UnreadableError(f"{shortened(name)} cannot be expanded: {error}") from error
-
-    def sizes_under(self, folder: str) -> dict[str, int]:
-        return {
-            info.filename.removeprefix(folder): info.file_size
-            for info in self._zip.infolist()
-            if info.filename.startswith(folder)
-        }
+_KERAS_WEIGHTS = "model.weights.h5"
+_EXPORTED_STATE = "serialized_state_dict"
 
 
 def read_archive(span: Span) -> Artifact:
-    archive = _Archive(span)
+    archive = Archive(span)
     if {"config.json", "metadata.json"} <= archive.members.keys():
         return _read_keras(archive)
+    if "serialized_exported_program.json" in archive.members:
+        return _read_exported(archive, "")
     # PyTorch puts everything in one folder, named after the file as it was first saved.
     for name in archive.members:
         folder, _, rest = name.partition("/")
         if rest == "data.pkl":
             return _read_torch(archive, folder + "/")
+        if rest == "archive_format":
+            return _read_exported(archive, folder + "/")
         if rest == "model.json":
             return _read_early_torchscript(archive, folder + "/")
     raise UnreadableError("a zip archive, but not one that PyTorch, TorchScript or Keras wrote")
 
 
-def _read_keras(archive: _Archive) -> Artifact:
+def _read_keras(archive: Archive) -> Artifact:
     sizes = archive.sizes_under("")
     total = sum(sizes.values())
     config = json_part(parse_json(archive.open("config.json")))
     problems = table_problems(config, total, is_config=True)
     config.name, config.size = "config.json", sizes.pop("config.json")
-    return Artifact("Keras archive", group("", "", [config, *_member_parts(sizes)]), problems)
+    parts = [config]
+    if _KERAS_WEIGHTS in archive.members and archive.can_open(_KERAS_WEIGHTS):
+        from unstall.artifacts.hdf5 import read_hdf5  # h5py is slow to import.
+
+        parts.append(read_hdf5(archive.open(_KERAS_WEIGHTS)).root)
+        parts[-1].name, parts[-1].size = _KERAS_WEIGHTS, sizes.pop(_KERAS_WEIGHTS)
+    return Artifact("Keras archive", group("", "", [*parts, *member_parts(sizes)]), problems)
 
 
-def _read_torch(archive: _Archive, folder: str) -> Artifact:
+def _read_torch(archive: Archive, folder: str) -> Artifact:
     sizes = archive.sizes_under(folder)
     is_torchscript = "constants.pkl" in sizes
     walked = walk_pickle(archive.open(folder + "data.pkl"), archive.sizes_under(folder + "data/"))
@@ -106,7 +66,7 @@ def _read_torch(archive: _Archive, folder: str) -> Artifact:
     return _with_other_members(format_name, walked.root, sizes, counted)
 
 
-def _read_early_torchscript(archive: _Archive, folder: str) -> Artifact:
+def _read_early_torchscript(archive: Archive, folder: str) -> Artifact:
     """PyTorch 1.1 pickles a list of the modules' attributes, and names them in model.json."""
     sizes = archive.sizes_under(folder)
     model = parse_json(archive.open(folder + "model.json"))
@@ -145,23 +105,27 @@ def _with_other_members(
     problems = object_problems(content, total)
     for name in counted:
         sizes.pop(name, None)
-    content.children = [*content.children, *_member_parts(sizes)]
+    content.children = [*content.children, *member_parts(sizes)]
     content.size = total
     return Artifact(format_name, content, problems)
 
 
-def _member_parts(sizes: dict[str, int]) -> Sequence[Part]:
-    """Members that are only measured, gathered by their top folder."""
-    parts = []
-    folders = defaultdict(list)
-    for name, size in sizes.items():
-        folder, _, rest = name.partition("/")
-        if name.startswith(".") or name in BOOKKEEPING:
-            continue
-        if rest:
-            folders[folder].append(Part(shortened(rest), "file", size, objects=0))
-        else:
-            parts.append(Part(shortened(name), "file", size, objects=0))
-    return parts + [
-        group(shortened(name) + "/", "folder", files) for name, files in folders.items()
-    ]
+def _read_exported(archive: Archive, folder: str) -> Artifact:
+    """Early releases of `torch.export` nest checkpoints. Later ones list a file for each tensor."""
+    sizes = archive.sizes_under(folder)
+    total, parts, problems = sum(sizes.values()), [], []
+    for name in [it for it, size in sizes.items() if size]:
+        if name.endswith(("_weights_config.json", "_constants_config.json")):
+            tensors = exported_tensors(parse_json(archive.open(folder + name)), name, sizes)
+            title = name.rpartition("/")[2].removesuffix("_config.json")
+            parts += [group(shortened(title), "tensors", tensors)] if tensors else []
+        elif name.endswith(".pt") or name.startswith(_EXPORTED_STATE):
+            inner = Archive(archive.open(folder + name))
+            content = next((it for it in inner.members if it.endswith("/data.pkl")), None)
+            if content and name in sizes:
+                root = _read_torch(inner, content.removesuffix("data.pkl")).root
+                root.name, root.size = shortened(name.removeprefix("data/")), sizes.pop(name)
+                problems += object_problems(group("", "", [root]), total)
+                parts.append(root)
+    root = group("", "", [*parts, *member_parts(sizes)], total)
+    return Artifact("torch.export archive", root, problems)

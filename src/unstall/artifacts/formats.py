@@ -4,28 +4,28 @@ from __future__ import annotations
 
 import codecs
 import re
+from dataclasses import replace
 from pathlib import Path
 
 from unstall.artifacts import paddle
-from unstall.artifacts.archives import ZIP_MAGIC, read_archive
+from unstall.artifacts.archives import read_archive
+from unstall.artifacts.compressed import COMPRESSED, expanded
 from unstall.artifacts.configs import config_artifact, json_part, parse_json
 from unstall.artifacts.messages import read_message
 from unstall.artifacts.parts import Artifact, UnreadableError
 from unstall.artifacts.pickle_walk import PICKLE_START
-from unstall.artifacts.pickles import read_pickle
+from unstall.artifacts.pickles import read_pickle, read_unmarked_pickle
 from unstall.artifacts.safetensors import is_safetensors, read_safetensors
 from unstall.artifacts.spans import Span
+from unstall.artifacts.zips import ZIP_MAGIC
 
 SAVED_MODEL_FILE = "saved_model.pb"
 
 NOT_READ = {
     b"version https://git-lfs": "a Git LFS pointer, not the file itself; run `git lfs pull`",
-    b"\x89HDF\r\n": "an HDF5 file, which is not read; save a Keras model as `.keras`",
-    b"\x1f\x8b": "compressed with gzip; expand it first",
-    b"\xfd7zXZ\x00": "compressed with xz; expand it first",
+    b"\x04\x22\x4d\x18": "compressed with LZ4; expand it first",
     b"\x28\xb5\x2f\xfd": "compressed with Zstandard; expand it first",
     b"\x93NUMPY": "a NumPy array, which has no parts to show",
-    b"GGUF": "a GGUF file, which is not read",
 }
 PADDLE_PARAMETERS = re.compile(rb"\0{16}[^\0]\0{3}\x08")
 TEXT_PROTOBUF = re.compile(rb"\s*\w+ \{\r?\n")
@@ -48,6 +48,15 @@ def read_artifact(path: Path) -> Artifact:
 
 def read_span(span: Span) -> Artifact:
     head = span.head(256)
+    compressed = COMPRESSED.match(head)
+    if not compressed or is_safetensors(head) or span.looks_like_text():
+        return _read_plain(span)
+    artifact = _read_plain(expanded(span, str(compressed.lastgroup)))
+    return replace(artifact, format=f"{artifact.format}, expanded from {compressed.lastgroup}")
+
+
+def _read_plain(span: Span) -> Artifact:
+    head = span.head(256)
     if not head:
         raise UnreadableError("the file is empty")
     # First, because the header's length may begin with any other format's magic number.
@@ -62,6 +71,17 @@ def read_span(span: Span) -> Artifact:
         return read_archive(span)
     if PICKLE_START.match(head):
         return read_pickle(span)
+    # Their libraries are slow to import.
+    if head.startswith(b"\x89HDF\r\n"):
+        from unstall.artifacts.hdf5 import read_hdf5
+
+        return read_hdf5(span)
+    if head.startswith(b"GGUF") and not span.looks_like_text():
+        from unstall.artifacts.gguf import read_gguf
+
+        return read_gguf(span)
+    if unmarked := read_unmarked_pickle(span):
+        return unmarked
     if span.looks_like_text():
         return _read_text(span, head.removeprefix(codecs.BOM_UTF8))
     return read_message(span)

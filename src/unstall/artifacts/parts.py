@@ -15,6 +15,7 @@ BULK_BYTES = MIB
 """From this size, a constant, a setting or unused storage is worth a finding."""
 HUGE_BYTES = 64 * MIB
 """From this size, that finding has high impact."""
+LARGEST_EXPANSION = 256 * MIB
 DEEPEST_SEARCH = 32
 """Problems below this depth are put down to the part that holds them."""
 LONGEST_NAME = 120

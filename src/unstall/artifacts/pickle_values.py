@@ -7,7 +7,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from unstall.artifacts.parts import Part, Storage, UnreadableError, describe_array, shortened
+from unstall.artifacts.parts import Part, Storage, describe_array, shortened
 
 STORAGE_DTYPES = {
     "BFloat16Storage": "bfloat16",
@@ -42,6 +42,8 @@ WRAPPERS = frozenset(
 )
 """PyTorch's functions whose result is, for our purposes, their first argument."""
 ARRAY = "array"
+JOBLIB_ARRAY = "NumpyArrayWrapper"
+_DTYPE = "NumPy dtype"
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,6 +80,30 @@ class Composite:
     is_array: bool = False
 
 
+@dataclass(frozen=True, slots=True)
+class RawArray:
+    """One that joblib wrote between the opcodes."""
+
+    kind: str
+    size: int | None
+    """None if it holds objects."""
+    is_padded: bool
+
+    @classmethod
+    def of(cls, state: object) -> RawArray:
+        items = items_of(state)
+        fields = dict(zip(map(key_name, items[::2]), items[1::2], strict=True))
+        code, flags, *_ = items_of(fields["dtype"])
+        parsed = re.fullmatch(r"(\w)(\d{1,9})", str(code))
+        count = math.prod(_shape(fields["shape"]))
+        if not (parsed and isinstance(flags, int) and count >= 0):
+            raise ValueError(code)
+        size = count * int(parsed[2]) * (4 if parsed[1] == "U" else 1)
+        kind = _array(fields["dtype"], fields["shape"]).kind
+        is_padded = fields.get("numpy_array_alignment_bytes") is not None
+        return cls(kind, None if flags & 1 else size, is_padded)
+
+
 def kind_of(value: object) -> str:
     if isinstance(value, Composite | Blob):
         return value.kind
@@ -111,8 +137,6 @@ def result_of_call(function: object, arguments: object) -> object:
     values = items_of(arguments)
     first = values[0] if values else None
 
-    if name == "NumpyArrayWrapper":
-        raise UnreadableError("a joblib dump, which mixes raw arrays into its pickle, is not read")
     if name == "_rebuild_from_type_v2" and len(values) >= 3:
         return _tensor(items_of(values[2]))
     if name in TENSOR_BUILDERS:
@@ -147,6 +171,8 @@ def set_state(target: Composite, state: object) -> None:
     if target.kind == ARRAY and len(values) == 5 and kind_of(values[4]) != "list":
         array = _array(dtype=values[2], shape=values[1])
         target.kind, target.is_atom, target.is_array = array.kind, True, True
+    elif target.kind == _DTYPE:
+        target.items = [*target.items[:1], *values[7:8]]  # Its code, and its flags.
     elif not target.is_atom:
         absorb(target, state)
 

@@ -34,6 +34,9 @@ class Walked:
     length: int
     """The bytes of the pickle itself. The root's size adds the storages it refers to."""
     storages: Mapping[str, Storage]
+    is_tidy: bool
+    """It left nothing on the stack but its root."""
+    has_raw_arrays: bool
 
 
 def walk_pickle(span: Span, storage_sizes: Mapping[str, int] | None = None) -> Walked:
@@ -43,7 +46,9 @@ def walk_pickle(span: Span, storage_sizes: Mapping[str, int] | None = None) -> W
 
 class _Walk:
     def __init__(self, span: Span, storage_sizes: Mapping[str, int] | None) -> None:
+        self.span = span
         self.input = PickleInput(span)
+        self.has_raw_arrays = self.is_inner = False
         self.storage_sizes = storage_sizes
         self.storages: dict[str, Storage] = {}
         self.stack: list[Entry] = []
@@ -70,7 +75,8 @@ class _Walk:
                 elif opcode == op.STOP:
                     root = self.part("", self.stack[-1], self.here())
                     root.size = source.offset + self.stored_outside
-                    return Walked(root, source.offset, self.storages)
+                    is_tidy = len(self.stack) == 1 and not self.marks
+                    return Walked(root, source.offset, self.storages, is_tidy, self.has_raw_arrays)
                 else:
                     raise ValueError(opcode)
             except (LookupError, ValueError):
@@ -234,6 +240,8 @@ class _Walk:
 
     def add_pairs(self, entries: list[Entry]) -> None:
         target = self.target()
+        if values.kind_of(self.stack[-2:][0][0]) == values.JOBLIB_ARRAY:
+            target.items = [*target.items, *(entry[0] for entry in entries)]
         bounds = [*entries[2::2], self.here()] if entries else []
         for key, entry, following in zip(entries[::2], entries[1::2], bounds, strict=True):
             size, objects = following[1] - key[1], following[2] - key[2]
@@ -269,9 +277,33 @@ class _Walk:
     def build(self) -> None:
         state = self.stack.pop()[0]
         target = self.target()
-        values.set_state(target, state)
+        if target.kind == values.JOBLIB_ARRAY:
+            self.pass_raw_array(target, values.RawArray.of(state))
+        else:
+            values.set_state(target, state)
         if target.start == self.stack[-1][1]:
             self.push_from(self.stack.pop(), target)
+
+    def pass_raw_array(self, target: Composite, array: values.RawArray) -> None:
+        """joblib follows an array's description with its bytes, or with a pickle of its objects."""
+        source, self.has_raw_arrays = self.input, True
+        target.kind = array.kind
+        if array.size is None:
+            if self.is_inner:
+                raise ValueError(array)
+            inner = _Walk(self.span.slice(source.offset), None)
+            inner.is_inner = True
+            walked = inner.run()
+            self.span.stream.seek(self.span.start + source.offset)
+            source.blob("pickle", walked.length)
+            target.entries, target.children = walked.root.entries, list(walked.root.children)
+            self.objects += walked.root.objects
+            self.array_size += walked.root.array_size
+        else:
+            source.take(source.unsigned(1) if array.is_padded else 0)
+            source.blob("bytes", array.size)
+            target.is_atom = target.is_array = True
+        self.position = source.offset + self.stored_outside
 
     def refer_to_storage(self) -> None:
         """PyTorch keeps tensor data outside the pickle, under an id with its type and length."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import pickle
 from collections.abc import Iterator
+from contextlib import suppress
 
 from unstall.artifacts.parts import (
     BULK_BYTES,
@@ -14,7 +15,7 @@ from unstall.artifacts.parts import (
     bulky_parts,
     impact_of_size,
 )
-from unstall.artifacts.pickle_walk import walk_pickle
+from unstall.artifacts.pickle_walk import Walked, walk_pickle
 from unstall.artifacts.spans import Span
 from unstall.artifacts.tables import table_problems
 from unstall.render.wording import size as format_size
@@ -28,7 +29,10 @@ LEAST_SHARE_USED = 0.25
 def read_pickle(span: Span) -> Artifact:
     if TORCH_MAGIC in span.head(24):
         return _read_legacy_checkpoint(span)
-    walked = walk_pickle(span)
+    return _of_walk(walk_pickle(span), span)
+
+
+def _of_walk(walked: Walked, span: Span) -> Artifact:
     if walked.root.size > span.size:
         raise UnreadableError("it refers to tensors stored elsewhere: inspect the whole archive")
     problems = object_problems(walked.root, span.size)
@@ -36,7 +40,17 @@ def read_pickle(span: Span) -> Artifact:
     if unread := span.size - walked.length:
         root.children = [*root.children, Part("(after the pickle)", "not read", unread, objects=0)]
     root.size = span.size
-    return Artifact("pickle", root, problems)
+    return Artifact("joblib dump" if walked.has_raw_arrays else "pickle", root, problems)
+
+
+def read_unmarked_pickle(span: Span) -> Artifact | None:
+    """Protocols 0 and 1 have no magic number, so only following one to its end tells."""
+    if b"." in span.slice(max(span.size - 3, 0)).read():
+        with suppress(UnreadableError):
+            walked = walk_pickle(span)
+            if walked.is_tidy and (span.size - walked.length <= 2 or walked.root.objects > 2):
+                return _of_walk(walked, span)
+    return None
 
 
 def _read_legacy_checkpoint(span: Span) -> Artifact:

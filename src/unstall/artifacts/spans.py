@@ -5,7 +5,7 @@ from __future__ import annotations
 import codecs
 import io
 import re
-from typing import BinaryIO, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 from unstall.artifacts.parts import UnreadableError
 
@@ -49,6 +49,10 @@ class Span(NamedTuple):
             )
         return Span(self.stream, start, end)
 
+    def as_file(self) -> BinaryIO:
+        """For a library that wants a whole file."""
+        return io.BufferedReader(_Window(self))
+
     def looks_like_text(self) -> bool:
         head = self.head(4096)
         try:
@@ -57,3 +61,28 @@ class Span(NamedTuple):
         except UnicodeDecodeError:
             return False
         return not CONTROL_CHARACTER.search(head)
+
+
+class _Window(io.RawIOBase):
+    def __init__(self, span: Span) -> None:
+        self._span = span
+        self._position = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        position = offset + (0, self._position, self._span.size)[whence]
+        if position < 0:
+            raise OSError("a place before the start of the file")
+        self._position = position
+        return position
+
+    def readinto(self, buffer: Any) -> int:
+        content = self._span.slice(min(self._position, self._span.size)).head(len(buffer))
+        buffer[: len(content)] = content
+        self._position += len(content)
+        return len(content)

@@ -12,6 +12,7 @@ import typer
 
 from unstall import checking
 from unstall.cli import output
+from unstall.cli.destinations import require_writable
 from unstall.cli.output import (
     IgnoreOption,
     MinImpactOption,
@@ -116,8 +117,6 @@ def command(
 
     Exits 0 with no findings to show, 1 with some, and 2 on an error.
     """
-    if write_baseline and baseline is None:
-        raise UsageError("--write-baseline needs --baseline FILE, to say where")
     if write_baseline and (fix or diff):
         raise UsageError("--write-baseline cannot be combined with --fix or --diff")
     if statistics and output_format not in _FORMATS_WITH_STATISTICS:
@@ -146,11 +145,17 @@ def command(
         output.write(listing, output_file)
         return 0
 
+    if baseline is None and first_settings.baseline:
+        baseline = Path(relative(first_settings.baseline))
     known = None
-    if baseline is not None and not write_baseline:
-        from unstall.baseline import Baseline
+    if write_baseline:
+        if baseline is None:
+            raise UsageError("--write-baseline needs --baseline FILE or the setting `baseline`")
+        require_writable(baseline)
+    elif baseline is not None:
+        from unstall.baseline import Baseline, Coverage
 
-        known = Baseline(baseline)
+        known = Baseline(baseline, Coverage(names, plan))
     gc.disable()  # what the analysis builds stays until the process ends
     with progress_on_terminal(quiet=quiet) as progress:
         checker = checking.Checker(plan, cache=not no_cache, jobs=jobs, progress=progress)
@@ -166,7 +171,7 @@ def command(
         return checking.hide_minor(report, settings)
 
     if baseline is not None and write_baseline:
-        return _write_baseline(analyse(contents), baseline, plan, quiet=quiet)
+        return _write_baseline(analyse(contents), baseline, names, plan, quiet=quiet)
     least_code = 0
     if fix or diff:
         from unstall.cli import fixing
@@ -214,16 +219,22 @@ def _inputs(paths: list[str], stdin_filename: Path | None) -> tuple[list[str], d
     return [name], {checking.absolute(name): sys.stdin.buffer.read()}
 
 
-def _write_baseline(report: Report, file: Path, plan: checking.Plan, *, quiet: bool) -> int:
-    from unstall.baseline import dumps
+def _write_baseline(
+    report: Report, file: Path, names: list[str], plan: checking.Plan, *, quiet: bool
+) -> int:
+    from unstall.baseline import Coverage, rewritten
 
     if output.exit_code(report) == 2:
         output.warn_of_internal_errors(report)
         raise UsageError(f"{file} was not written, because some files could not be analysed")
-    output.write(dumps(report.findings, file, plan.contents), file)
+    new = rewritten(file, report, plan.contents, Coverage(names, plan))
+    output.write(new.text, file)
+    if new.warning:
+        print(printable(f"warning: {new.warning}"), file=sys.stderr)
     if not quiet:
         lines = [f"warning: skipped {it.path}: {it.reason}" for it in report.skipped]
-        lines.append(f"Recorded {plural(len(report.findings), 'finding')} in {file}.")
+        kept = f", and kept {new.kept} that this check did not cover" if new.kept else ""
+        lines.append(f"Recorded {plural(len(report.findings), 'finding')} in {file}{kept}.")
         output.write("".join(f"{printable(line)}\n" for line in lines))
     return 0
 

@@ -129,14 +129,12 @@ def _tell(line: str) -> None:
 
 def _write_bytes(data: bytes, file: Path | None) -> None:
     """Source code keeps its own encoding and line ends, whatever the terminal's are."""
+    if file is not None:
+        return output.save(file, data)
     try:
-        if file is None:
-            sys.stdout.buffer.write(data)
-            sys.stdout.flush()
-        else:
-            file.parent.mkdir(parents=True, exist_ok=True)
-            file.write_bytes(data)
+        sys.stdout.buffer.write(data)
+        sys.stdout.flush()
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except OSError as error:
-        raise UsageError(f"cannot write {file or 'the output'}: {error.strerror}") from None
+        raise UsageError(f"cannot write the output: {error.strerror}") from None

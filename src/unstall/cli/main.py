@@ -32,6 +32,7 @@ COMMANDS = {
     "server": "Start the language server, on standard input and output.",
     "skill": "Print the page that teaches a coding agent to use unstall.",
 }
+_NEED_THE_PROBE = ("run", "attach", "verify", "scale")
 _COMPLETION_VARIABLE = "_UNSTALL_COMPLETE"
 
 
@@ -39,7 +40,9 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     try:
         program = typer.main.get_command(_application(_commands_needed(arguments)))
-        program.main(arguments, prog_name="unstall", complete_var=_COMPLETION_VARIABLE)
+        program.main(
+            arguments, prog_name="unstall", complete_var=_COMPLETION_VARIABLE, obj=arguments
+        )
     except UsageError as error:
         _fail("\n".join(printable(line) for line in f"unstall: error: {error}".split("\n")))
     except KeyboardInterrupt:
@@ -77,6 +80,8 @@ def _application(needed: Collection[str]) -> typer.Typer:
     application.callback(result_callback=_exit_with)(_global_options)
     for name, summary in COMMANDS.items():
         if name in needed:
+            if name in _NEED_THE_PROBE and sys.platform == "win32":
+                raise UsageError(f"`unstall {name}` needs Linux or macOS; on Windows, use WSL")
             module = import_module(f"unstall.cli.{name}")
             settings = getattr(module, "CONTEXT_SETTINGS", None)
             application.command(name, short_help=summary, context_settings=settings)(module.command)

@@ -23,6 +23,7 @@ from typing import Annotated, TextIO
 
 import typer
 
+from unstall.cli.destinations import checked_destination
 from unstall.errors import UsageError
 from unstall.finding import Impact
 from unstall.render import TERMINAL_LAYOUTS, render
@@ -31,6 +32,7 @@ from unstall.render.plain_text import printable
 from unstall.report import Report
 from unstall.rules.catalog import RULE_NAMES
 from unstall.settings.selection import Selection, narrow, selectors
+from unstall.writing import NotWritten, write_whole
 
 DEFAULT_MIN_IMPACT: Impact = "medium"
 
@@ -80,17 +82,6 @@ def known_rules(values: list[str] | None) -> list[str]:
     return values or []
 
 
-def _writable(path: Path | None) -> Path | None:
-    if path is not None:
-        existing = next(it for it in (path, *path.absolute().parents) if os.path.exists(it))
-        if existing.is_dir() == (existing == path):
-            problem = "is a directory" if existing == path else "is not a directory"
-            raise UsageError(f"cannot write {path}: {existing} {problem}")
-        if not os.access(existing, os.W_OK):
-            raise UsageError(f"cannot write {path}: permission denied")
-    return path
-
-
 OutputFormatOption = Annotated[
     OutputFormat, typer.Option("--output-format", help="How to present the findings.")
 ]
@@ -100,7 +91,11 @@ RunFormatOption = Annotated[
 OutputFileOption = Annotated[
     Path | None,
     typer.Option(
-        "--output-file", "-o", metavar="FILE", callback=_writable, help="Write the report here."
+        "--output-file",
+        "-o",
+        metavar="FILE",
+        callback=checked_destination,
+        help="Write the report here.",
     ),
 ]
 SelectOption = Annotated[
@@ -210,17 +205,19 @@ def wants_color(stream: TextIO) -> bool:
     return stream.isatty() and os.environ.get("TERM") != "dumb"
 
 
+def save(file: Path, content: bytes) -> None:
+    try:
+        write_whole(file, content)
+    except NotWritten as reason:
+        raise UsageError(f"cannot write {file}: {reason}") from None
+
+
 def write(
     text: str, output_file: Path | None = None, stream: TextIO | None = None, *, utf8: bool = False
 ) -> None:
     """Writes to the file, or else the stream. `utf8` overrides the stream's own encoding."""
     if output_file is not None:
-        try:
-            output_file.parent.mkdir(parents=True, exist_ok=True)
-            output_file.write_bytes(text.encode(errors="backslashreplace"))
-        except OSError as error:
-            raise UsageError(f"cannot write {output_file}: {error.strerror}") from None
-        return
+        return save(output_file, text.encode(errors="backslashreplace"))
     stream = stream or sys.stdout
     encoding = "utf-8" if utf8 else stream.encoding or "utf-8"
     data = text.encode(encoding, errors="backslashreplace")

@@ -12,6 +12,8 @@ import sys
 import zlib
 from pathlib import Path
 
+from unstall.writing import write_whole
+
 _CHECKSUM_SIZE = 4
 _DIGEST_SIZE = 16
 
@@ -53,15 +55,8 @@ class Cache:
                 ignore.write("*\n")
 
     def store(self, name: str, key: bytes, payload: bytes) -> None:
-        entry = self._entry(name)
-        partial = entry.with_suffix(f".{os.urandom(4).hex()}")
-        try:
-            with partial.open("xb") as file:
-                file.write(key + _checksum(payload) + payload)
-            partial.replace(entry)
-        except OSError:
-            with contextlib.suppress(OSError):
-                partial.unlink()
+        with contextlib.suppress(OSError):
+            write_whole(self._entry(name), key + _checksum(payload) + payload, durable=False)
 
     def _entry(self, name: str) -> Path:
         return self._directory / hashlib.blake2b(os.fsencode(name), digest_size=12).hexdigest()

@@ -146,12 +146,12 @@ def unified_diff(
 
 def write_fixed(applied: Applied) -> list[Skipped]:
     """Writes each file atomically, and returns those that were left alone, with the reason."""
-    from unstall.rewrite.writing import NotWritten, replace_content
+    from unstall.writing import NotWritten, write_whole
 
     left_alone = []
     for path, content in applied.contents.items():
         try:
-            replace_content(path, applied.originals[path], content)
+            write_whole(path, content, expected=applied.originals[path])
         except NotWritten as reason:
             left_alone.append(Skipped(relative(path), str(reason)))
     return left_alone

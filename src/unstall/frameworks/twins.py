@@ -335,7 +335,7 @@ _ALGEBRA = (
     Twin(
         "numpy.sum(A * A)",
         "numpy.vdot(A, A)",
-        "holds all the squares only to add them up",
+        "holds all the squares only to add them up, which only narrow integers need",
         ["numpy.sum(numpy.multiply(A, A))"],
         cause="oversized-temporary",
     ),

@@ -53,6 +53,8 @@ class UnstallMagics(Magics):  # type: ignore[misc]
     @cell_magic
     def unstall(self, line: str, cell: str) -> Any:
         """Run the cell as usual, and say why it is slow or needs so much memory."""
+        if sys.platform == "win32":
+            raise MagicError("%%unstall needs Linux or macOS; on Windows, use WSL")
         options = magic_arguments.parse_argstring(self.unstall, line)
         statements, last = _compiled(self.shell, cell)
         names = (self.shell.user_global_ns, self.shell.user_ns)

@@ -13,6 +13,7 @@ from unstall.render.options import RenderOptions
 from unstall.render.wording import measurements, place
 from unstall.report import Report
 from unstall.rules import catalog
+from unstall.source.projects import nearest_with
 
 _SCHEMA = "https://json.schemastore.org/sarif-2.1.0.json"
 _LEVELS = {"high": "error", "medium": "warning", "low": "note"}
@@ -105,6 +106,11 @@ def _location(where: Finding | Hop) -> _Object:
 
 
 def _uri(path: str) -> str:
+    """From the root of the repository, where code scanning looks for it."""
+    file = Path(os.path.abspath(path))
+    roots = (nearest_with(start, (".git",)) for start in (Path.cwd(), file.parent))
+    if root := next((it for it in roots if it and file.is_relative_to(it)), None):
+        path = os.path.relpath(file, root)
     if os.path.isabs(path):
         return Path(path).as_uri()
     return quote(os.fsencode(path.replace(os.sep, "/")))

@@ -19,6 +19,7 @@ def describe(settings: Settings) -> str:
         f"exclude = {_toml(exclude)}",
         f"extend-exclude = {_toml([pattern.text for pattern in settings.extend_exclude])}",
         f"step-hooks = {_toml(list(settings.declarations.step_hooks))}",
+        *([f"baseline = {_toml(str(settings.baseline))}"] if settings.baseline else ()),
         "",
         "[per-file-ignores]",
         *(

@@ -37,6 +37,7 @@ class Settings:
     """None stands for `DEFAULT_EXCLUDE`."""
     extend_exclude: tuple[PathPattern, ...] = ()
     per_file_ignores: tuple[FileIgnore, ...] = ()
+    baseline: Path | None = None
     declarations: Declarations = field(default_factory=Declarations)
 
     def excludes(self, path: Path) -> bool:

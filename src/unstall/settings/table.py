@@ -23,6 +23,7 @@ KEYS = (
     "exclude",
     "extend-exclude",
     "per-file-ignores",
+    "baseline",
     "costly-calls",
     "step-hooks",
     "fast-twins",
@@ -49,6 +50,10 @@ def apply_table(inherited: Settings, table: Mapping[str, object], base: Path) ->
     )
     if "exclude" in table:
         settings = replace(settings, exclude=_patterns(table, "exclude", base))
+    if "baseline" in table:
+        if not (isinstance(name := table["baseline"], str) and name):
+            raise UsageError("`baseline` must be the path of a file")
+        settings = replace(settings, baseline=base / name)
     if "per-file-ignores" in table:
         settings = replace(settings, per_file_ignores=tuple(_file_ignores(table, base)))
     return settings

@@ -3,21 +3,11 @@
 from __future__ import annotations
 
 import codecs
-import re
+import json
+import tokenize
 
 from unstall.source.text import Unreadable
 
-# UTF-32's little-endian mark starts with UTF-16's, so it has to be tried first.
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF8, "utf-8-sig"),
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
-_CODING_LINE = re.compile(
-    rb"(?:[ \t\f]*(?:#[^\r\n]*)?(?:\r\n?|\n))??[ \t\f]*#[^\r\n]*?coding[:=][ \t]*([-\w.]+)"
-)
 _MAX_STRAY_NUL_SHARE = 0.02
 _LFS_POINTER = b"version https://git-lfs.github.com/spec/"
 
@@ -51,24 +41,16 @@ def without_surrogates(text: str) -> str:
 
 
 def _encoding_of(data: bytes) -> str:
-    for mark, encoding in _BYTE_ORDER_MARKS:
-        if data.startswith(mark):
-            return encoding
-    if len(data) >= 4:
-        zeros = tuple(byte == 0 for byte in data[:4])
-        if zeros == (False, True, False, True):
-            return "utf-16-le"
-        if zeros == (True, False, True, False):
-            return "utf-16-be"
-    declared = _CODING_LINE.match(data, 0, 1024)
-    if declared is None:
-        return "utf-8"
-    name = declared[1].decode()
+    if (marked := json.detect_encoding(data)) != "utf-8":
+        return marked
+    # Python refuses a stray byte in the first two lines, where the declaration is.
+    lines = data[:1024].decode("ascii", "replace").encode().splitlines(keepends=True)
     try:
+        name, _ = tokenize.detect_encoding(iter(lines).__next__)
         # The declaration was just read as ASCII, so an encoding that disagrees is not the file's.
         # The escape codecs would turn a `\n` in a string into a line break.
-        if declared[1].decode(name) == name and "escape" not in name:
+        if name.encode().decode(name) == name and "escape" not in name:
             return codecs.lookup(name).name
-    except (LookupError, ValueError):
+    except (LookupError, SyntaxError, ValueError):
         pass
     return "utf-8"

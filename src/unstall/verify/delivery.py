@@ -8,10 +8,10 @@ from pathlib import Path
 
 from unstall.errors import UsageError
 from unstall.render.wording import plural
-from unstall.rewrite.writing import NotWritten, replace_content
 from unstall.verify.changes.change import Change
 from unstall.verify.changes.patches import LARGEST_PATCH, is_only_a_patch
 from unstall.verify.copies.scratch import File, put, read
+from unstall.writing import NotWritten, write_whole
 
 
 def require_room_for_patch(path: Path, tried: Sequence[str] = ()) -> bytes:
@@ -35,13 +35,9 @@ def write_patch(path: Path, change: Change) -> str:
     if held and not diff:
         return f"Nothing was kept, so {path} is as it was. To judge that patch, pass --try {path}."
     try:
-        if held:
-            replace_content(path, held, diff)
-        else:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(diff)
-    except (OSError, NotWritten) as error:
-        raise UsageError(f"cannot write {path}: {getattr(error, 'strerror', error)}") from None
+        write_whole(path, diff, expected=held or None)
+    except NotWritten as reason:
+        raise UsageError(f"cannot write {path}: {reason}") from None
     return f"Wrote {path}, {'for `patch -p1`' if diff else 'which is empty'}."
 
 
@@ -52,17 +48,17 @@ def apply(change: Change) -> str:
         for path, new in change.after.items():
             _replace(path, change.before[path], new)
             done.append(path)
-    except (OSError, NotWritten) as error:
+    except OSError as error:
         for written in done:
             _replace(written, change.after[written], change.before[written])
-        reason = getattr(error, "strerror", error)
+        reason = error.strerror or error
         raise UsageError(f"{os.path.relpath(path)} was not fixed: {reason}") from None
     return f"Fixed {plural(len(done), 'file')}."
 
 
 def _replace(path: Path, old: File | None, new: File | None) -> None:
     if old and new:
-        replace_content(path, old.data, new.data)
+        write_whole(path, new.data, expected=old.data)
         if new.is_executable != old.is_executable:
             path.chmod(new.mode_from(path.stat().st_mode))
     elif ((now := read(path)) and now.data) != (old and old.data):

@@ -8,6 +8,7 @@ from tensorflow.python.framework.convert_to_constants import convert_variables_t
 model = keras.Sequential([keras.Input([600]), keras.layers.Dense(600)])
 model.save("ordinary.keras")
 model.save_weights("ordinary.weights.h5")
+model.save("ordinary.h5")
 model.export("ordinary_saved_model")
 function = tf.function(lambda inputs: model(inputs)).get_concrete_function(tf.zeros([1, 600]))
 frozen = convert_variables_to_constants_v2(function).graph
@@ -15,7 +16,8 @@ tf.io.write_graph(frozen, ".", "frozen_function.pb", as_text=False)
 
 words = [f"word{number}" for number in range(60_000)]
 lookup = keras.layers.StringLookup(vocabulary=words, name="lookup")
-keras.Sequential([keras.Input([1], dtype="string"), lookup]).save("vocabulary.keras")
+for name in ("vocabulary.keras", "vocabulary.h5"):
+    keras.Sequential([keras.Input([1], dtype="string"), lookup]).save(name)
 
 table = np.ones((5000, 100), np.float32)
 module = tf.Module()

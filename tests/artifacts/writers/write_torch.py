@@ -62,3 +62,6 @@ safetensors.torch.save_file({"bias": torch.zeros(4)}, "small.safetensors", {"for
 safetensors.torch.save_file(
     {"bias": torch.zeros(4)}, "metadata.safetensors", {"vocab": " ".join(vocabulary) * 4}
 )
+
+exported = torch.export.export(model, (torch.zeros(4, dtype=torch.long),))
+torch.export.save(exported, "exported.pt2")

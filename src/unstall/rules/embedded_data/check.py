@@ -175,7 +175,7 @@ def _judge_capture(code: Code, load: Op) -> Verdict:
             message,
             f"pass `{load.name}` as an argument",
         )
-    rating = medium("recent JAX keeps a closure's arrays out of the program")
+    rating = medium("whether JAX embeds a closure's arrays depends on its settings")
     return hit._replace(rating=rating) if isinstance(hit, Hit) else hit
 
 

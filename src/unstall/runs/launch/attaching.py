@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+import psutil
 
 from unstall import extras
 from unstall.errors import UsageError
@@ -21,6 +22,7 @@ from unstall.probe import trace_file
 from unstall.runs.launch.job import trace_files
 from unstall.runs.launch.record import Record
 from unstall.runs.traces.spied import Watched, processes_in
+from unstall.writing import write_whole
 
 RATE = 50
 """Samples a second."""
@@ -35,11 +37,8 @@ _REMEDY = (
 def attach(pid: int, seconds: float, traces: Path, include: list[str]) -> Path:
     """Until the time is up, the job ends, or Ctrl-C. Gives the trace's folder."""
     py_spy = shutil.which("py-spy", path=sysconfig.get_path("scripts")) or shutil.which("py-spy")
-    extras.require("attach", "`unstall attach`", "psutil")
     if py_spy is None:
         raise extras.missing("attach", "`unstall attach`")
-    import psutil
-
     try:
         job = psutil.Process(pid)
         record = Record(traces, Path(job.cwd()), job.cmdline())
@@ -64,17 +63,17 @@ def attach(pid: int, seconds: float, traces: Path, include: list[str]) -> Path:
     samples.unlink()
     for process in processes:
         encoded = msgspec.json.encode(msgspec.structs.replace(process, started=began))
-        (record.folder / f"{process.pid}{trace_file.SUFFIX}").write_bytes(encoded + b"\n")
+        write_whole(record.folder / f"{process.pid}{trace_file.SUFFIX}", encoded + b"\n")
     record.update(pid=pid, attached=True, ended=time.time())
     record.keep_sources(trace_files(record.folder))
     record.note_commit()
     return record.folder
 
 
-def _watch(command: list[str], job: Any, seconds: float) -> tuple[dict[int, Watched], str]:
+def _watch(
+    command: list[str], job: psutil.Process, seconds: float
+) -> tuple[dict[int, Watched], str]:
     """Meanwhile, note the memory of the job's processes."""
-    import psutil
-
     watched: defaultdict[int, Watched] = defaultdict(Watched)
     streams: Any = {
         "stdin": subprocess.DEVNULL,

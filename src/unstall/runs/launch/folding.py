@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
@@ -16,6 +15,7 @@ from unstall.runs.launch import process_tree
 from unstall.runs.traces.model import Detail, Process, Site, Stretch, Usage
 from unstall.runs.traces.places import Stack
 from unstall.runs.traces.reader import DamagedFile, read_process
+from unstall.writing import write_whole
 
 FOLD_EVERY = 32
 _SUMMED = ("calls", "repeats", "seconds", "bytes", "asleep", "elsewhere", "added", "entries")
@@ -56,9 +56,7 @@ class Folding:
 def _fold(target: Path, members: dict[Path, Process]) -> None:
     earlier = [read_process(target)] if target.exists() else []
     merged = replace(_merge([*earlier, *members.values()]), folded=tuple(it.name for it in members))
-    draft = target.with_suffix(".new")
-    draft.write_bytes(msgspec.json.encode(merged) + b"\n")
-    os.replace(draft, target)
+    write_whole(target, msgspec.json.encode(merged) + b"\n", durable=False)
     for path in members:
         path.unlink()
         path.with_suffix(stack_dump.SUFFIX).unlink(missing_ok=True)

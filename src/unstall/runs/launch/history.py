@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from unstall.errors import UsageError
+from unstall.writing import write_whole
 
 RUNS_FOLDER = Path(".unstall", "runs")
 
@@ -13,7 +14,8 @@ RUNS_FOLDER = Path(".unstall", "runs")
 def prepared_runs_folder() -> Path:
     with suppress(OSError):  # Launching reports a folder that cannot be written.
         RUNS_FOLDER.mkdir(parents=True, exist_ok=True)
-        (RUNS_FOLDER.parent / ".gitignore").write_text("*\n")
+        if not (ignore := RUNS_FOLDER.parent / ".gitignore").exists():
+            write_whole(ignore, b"*\n")
     return RUNS_FOLDER
 
 

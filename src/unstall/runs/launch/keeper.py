@@ -18,7 +18,8 @@ import sys
 import threading
 import time
 from contextlib import suppress
-from pathlib import Path
+
+import psutil
 
 from unstall.runs.launch import process_tree
 
@@ -63,7 +64,7 @@ class _Keeper:
 
     def _sample_memory(self) -> None:
         """The system keeps the peak of each process, but not that of several together."""
-        while os.path.isdir("/proc/self"):
+        while psutil.LINUX:
             time.sleep(_POLL_SECONDS)
             if len(family := _descendants()) > 1:
                 self._shared_peak = max(self._shared_peak, sum(map(_own_share_of_memory, family)))
@@ -74,10 +75,8 @@ def _descendants() -> set[int]:
 
 
 def _own_share_of_memory(pid: int) -> int:
-    with suppress(OSError, IndexError):
-        return (
-            int(Path(f"/proc/{pid}/smaps_rollup").read_text().split("\nPss:")[1].split()[0]) << 10
-        )
+    with suppress(psutil.Error):
+        return int(psutil.Process(pid).memory_full_info().pss)
     return 0
 
 

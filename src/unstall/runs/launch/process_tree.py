@@ -3,23 +3,17 @@
 from __future__ import annotations
 
 import os
-import subprocess
 from collections.abc import Iterable
 from contextlib import suppress
-from pathlib import Path
+
+import psutil
 
 
 def family_of(pid: int) -> set[int]:
     """The process and all its descendants."""
-    children: dict[int, list[int]] = {}
-    for child, parent in _parents():
-        children.setdefault(parent, []).append(child)
-    family, unvisited = {pid}, [pid]
-    while unvisited:
-        found = set(children.get(unvisited.pop(), ())) - family
-        family |= found
-        unvisited += found
-    return family
+    with suppress(psutil.Error):
+        return {pid, *(it.pid for it in psutil.Process(pid).children(recursive=True))}
+    return {pid}
 
 
 def signal_all(pids: Iterable[int], number: int) -> None:
@@ -29,26 +23,14 @@ def signal_all(pids: Iterable[int], number: int) -> None:
 
 
 def is_alive(pid: int) -> bool:
+    return status_of(pid) not in (psutil.STATUS_ZOMBIE, psutil.STATUS_DEAD)
+
+
+def status_of(pid: int) -> str:
+    """On Linux, a thread's id will do too."""
     try:
-        os.kill(pid, 0)
-    except ProcessLookupError:
-        return False
-    except PermissionError:
-        return True
-    return status_of(Path(f"/proc/{pid}"))[:1] != ["Z"]
-
-
-def status_of(task: Path) -> list[str]:
-    """The fields of a /proc entry's `stat` that follow its name: state, parent, and so on."""
-    try:
-        return (task / "stat").read_text(errors="replace").rpartition(")")[2].split()
-    except OSError:
-        return []
-
-
-def _parents() -> list[tuple[int, int]]:
-    if os.path.isdir("/proc/self"):
-        statuses = ((int(it.name), status_of(it)) for it in Path("/proc").glob("[0-9]*"))
-        return [(pid, int(status[1])) for pid, status in statuses if status]
-    listing = subprocess.run(["ps", "-A", "-o", "pid=,ppid="], capture_output=True, text=True)
-    return [(int(pid), int(parent)) for pid, parent in map(str.split, listing.stdout.splitlines())]
+        return str(psutil.Process(pid).status())
+    except psutil.NoSuchProcess:
+        return str(psutil.STATUS_DEAD)
+    except psutil.AccessDenied:
+        return ""

@@ -23,6 +23,7 @@ from unstall.runs.launch.cells import CellRun, in_notebook, in_session, recorded
 from unstall.runs.traces.model import LAUNCH_FILE, SESSION, SOURCES_FOLDER, Launch
 from unstall.runs.traces.reader import DamagedFile, code_in, read_process
 from unstall.source.read import Unreadable
+from unstall.writing import write_whole
 
 _FIRST_LOOK = 1.0
 _LONGEST_BETWEEN_LOOKS = 20.0
@@ -57,9 +58,11 @@ class Record:
         self.launch = replace(self.launch, checksums=dict(self._checksums), **fields)
         # The program may have filled the disk or removed the folder; reading the trace will say so.
         with suppress(OSError):
-            draft = self.folder / f"{LAUNCH_FILE}.new"
-            draft.write_bytes(msgspec.json.encode(self.launch) + b"\n")
-            draft.replace(self.folder / LAUNCH_FILE)
+            self._write(LAUNCH_FILE, msgspec.json.encode(self.launch) + b"\n")
+
+    def _write(self, name: str, content: bytes) -> None:
+        if self.folder.is_dir():
+            write_whole(self.folder / name, content, durable=False)
 
     def note_commit(self) -> None:
         command = ["git", "--no-optional-locks", "status", "--porcelain=2", "--branch", "-uno"]
@@ -111,8 +114,7 @@ class Record:
     def _store(self, path: str, content: bytes) -> None:
         self._checksums[path] = zlib.crc32(content)
         with suppress(OSError):
-            (self.folder / SOURCES_FOLDER).mkdir(exist_ok=True)
-            (self.folder / SOURCES_FOLDER / str(self._checksums[path])).write_bytes(content)
+            self._write(f"{SOURCES_FOLDER}/{self._checksums[path]}", content)
 
 
 def _new_folder(traces: Path) -> Path:

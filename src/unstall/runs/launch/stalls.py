@@ -73,12 +73,13 @@ def _running_thread(pid: int) -> int | None:
     Another thread's dump would crash if this one returned to Python meanwhile.
     """
     threads = sorted(Path(f"/proc/{pid}/task").iterdir(), key=lambda it: it.name != str(pid))
-    return next((int(it.name) for it in threads if process_tree.status_of(it)[:1] == ["R"]), None)
+    ids = (int(it.name) for it in threads)
+    return next((it for it in ids if process_tree.status_of(it) == "running"), None)
 
 
 def _waits_for_lock(thread: Path) -> bool:
     """Stacks stand still only while the sampler waits for the GIL, not if it is merely slow."""
-    if process_tree.status_of(thread)[:1] != ["S"]:
+    if process_tree.status_of(int(thread.name)) != "sleeping" or not thread.exists():
         return False
     try:
         channel = (thread / "wchan").read_text()

@@ -16,6 +16,7 @@ from unstall.errors import UsageError
 from unstall.verify.copies.inventory import Inventory
 from unstall.verify.copies.redirect import Redirection
 from unstall.verify.copies.stamps import Stamps, changed_between, stamps_of
+from unstall.writing import write_whole
 
 _BOOT_FOLDER = Path(__file__).parents[1] / "boot"
 _FICLONE = 0x40049409
@@ -165,7 +166,7 @@ def put(path: Path, file: File | None) -> None:
     path.unlink(missing_ok=True)
     if file is not None:
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(file.data)
+        write_whole(path, file.data, durable=False)
         path.chmod(file.mode_from(mode))
 
 
