@@ -80,3 +80,14 @@ def test_events_are_counted_on_their_lines_and_nowhere_else(tour):
 def test_steps_are_found(tour):
     (leader,) = tour.trace.leaders
     assert (leader.steps.source, leader.steps.count) == (tour.step_source, tour.steps)
+
+
+def test_a_recompile_is_not_put_down_to_a_new_function(frameworks_python, tmp_path):
+    outcome = launch(Job([frameworks_python, "torch_recompiles.py"], PROGRAMS), tmp_path)
+    compiles = [it for _, it in totals.sites_of(read_trace(outcome.trace), [kinds.COMPILE])]
+    assert sum(it.calls for it in compiles) == 5
+    (again,) = (it.detail for it in compiles if it.detail.again)
+    # PyTorch 2.1 works out no reason unless it is asked to.
+    version = read_trace(outcome.trace).leaders[0].versions["torch"]
+    expected = ((), "") if version.startswith("2.1.") else (("x",), "shape")
+    assert (again.names, again.what) == expected

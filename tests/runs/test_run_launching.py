@@ -164,3 +164,12 @@ def test_bad_usage_is_refused_before_the_program_starts(workspace, arguments, ca
     result = workspace.unstall("run", *arguments)
     assert (result.returncode, result.stdout) == (2, "")
     assert cause in result.stderr
+
+
+@pytest.mark.parametrize(("version", "count"), [("1.13.1+cu117", 1), ("2.10.0", 0)])
+def test_a_framework_older_than_those_tested_is_named(workspace, version, count):
+    workspace.write("job.py", "import time; time.sleep(0.1)")
+    workspace.measure("--trace", "trace", "job.py")
+    (file,) = workspace.folder.glob("trace/*/*.trace")
+    file.write_text(file.read_text().replace('"Python":', f'"torch": "{version}", "Python":'))
+    assert sum("is older than" in it for it in workspace.report("trace")["warnings"]) == count

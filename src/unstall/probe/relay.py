@@ -20,6 +20,8 @@ _relays: dict[tuple[str, int], Relay] = ledger.new_cache()
 _MARK = "_unstall_function"
 enabled = True
 """Off where a framework translates every frame that seems to be the user's."""
+marking: list[Callable[[CodeType], object]] = []
+"""Each tells a framework to leave a relay's code alone."""
 
 
 def direct(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -36,6 +38,10 @@ def from_line_of(frame: FrameType) -> Relay:
             _relays.clear()
         source = "\n" * (key[1] - 1) + f"lambda {_MARK}, a, k: {_MARK}(*a, **k)"
         code = compile(source, key[0], "eval", dont_inherit=True)
+        for mark in marking:
+            for it in (code, *code.co_consts):
+                if type(it) is type(code):
+                    mark(it)
         found = _relays[key] = eval(code, frame.f_globals)
     return found
 

@@ -49,7 +49,7 @@ class Logged(torch.Tensor):
 
 print(torch.ones(2).as_subclass(Logged).tolist())  # read 1
 print(torch.ones(1).as_subclass(Logged).item())  # read 1
-print(torch.Tensor.item is torch._C.TensorBase.item)
+print(torch.Tensor.item is torch.Tensor.__base__.item)
 
 
 @torch.jit.script
@@ -74,7 +74,7 @@ def whole(t):
     return model(t.cpu()).sum() * t.max().item()
 
 
-def broken(t):
+def broken(t):  # unchecked
     doubled = t * 2
     return doubled + len(doubled.numpy().tobytes()) + len(doubled.tolist())  # unchecked
 
@@ -87,7 +87,8 @@ torch.compiler.reset()
 update = torch.compile(lambda: optimizer.step(), backend="eager")  # unchecked
 update()  # unchecked
 update()  # unchecked
-torch.compile(broken, backend="eager")(x)  # unchecked
+if torch.__version__ >= "2.2":  # Before, it cannot trace `tobytes`.
+    torch.compile(broken, backend="eager")(x)  # unchecked
 print(dict(torch._dynamo.utils.counters["frames"]), dict(torch._dynamo.utils.counters["stats"]))
 print(torch.export.export(model, (x,)).graph)  # unchecked
 print(model.weight.tolist(), torch.rand(2).tolist())  # read 2

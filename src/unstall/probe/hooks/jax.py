@@ -50,7 +50,7 @@ def _watch_reads(jax: Any) -> None:
 def _watch_jitted_calls(jax: Any) -> None:
     """A cached call never enters Python, except through the hook that `debug_nans` uses."""
     api = sys.modules["jax._src.api"]
-    state = api._post_hook_state
+    state = getattr(api, "_post_hook_state", None) or _EarlyState(api.jax_jit.global_state())
     own_functions: set[int] = set()
 
     def after_call(function: Any, args: object, kwargs: object, result: object) -> None:
@@ -68,7 +68,28 @@ def _watch_jitted_calls(jax: Any) -> None:
         state.set_global(after_call)
         patching.on_undo(lambda: state.set_global(None))
         patching.on_undo(lambda: state.set_local(None))
-        patching.Patch(api, "_post_hook_state", _HookState(state, after_call))
+        if isinstance(state, _EarlyState):
+            # Any change to `jax_debug_nans` clears it, and the next compile puts it back.
+            again = calls.observing(lambda call: state.set_global(state.get_global() or after_call))
+            hook("jax._src.pjit", "_python_pjit_helper", again)
+        else:
+            patching.Patch(api, "_post_hook_state", _HookState(state, after_call))
+
+
+class _EarlyState:
+    """In earlier releases the hook is an attribute, and a thread with none uses the global one."""
+
+    def __init__(self, state: Any) -> None:
+        self._state = state
+
+    def get_global(self) -> Any:
+        return self._state.post_hook
+
+    def set_global(self, hook: Any) -> None:
+        self._state.post_hook = hook
+
+    def set_local(self, hook: Any) -> None:
+        """The probe sets none."""
 
 
 class _HookState:
@@ -89,8 +110,13 @@ class _HookState:
 
 def _after_uncached_call(call: calls.Call) -> None:
     is_being_traced = not sys.modules["jax._src.core"].trace_state_clean()
-    if not is_being_traced and recompiles.is_users(call.frame.f_locals.get("fun")):
+    if not is_being_traced and recompiles.is_users(_jitted(call.frame.f_locals)):
         steps.tick(kinds.BY_MODEL, places.quick_stack(call.frame))
+
+
+def _jitted(variables: dict[str, Any]) -> Any:
+    """The function that a frame of `cache_miss` is for."""
+    return variables.get("fun") or getattr(variables.get("jit_info"), "fun", None)
 
 
 def _lives_in_its_module(function: Any) -> bool:
@@ -102,7 +128,9 @@ def _lives_in_its_module(function: Any) -> bool:
 def _watch_compiles(jax: Any) -> None:
     monitoring = sys.modules["jax._src.monitoring"]
     monitoring.register_event_duration_secs_listener(_on_duration)
-    patching.on_undo(lambda: monitoring.unregister_event_duration_listener(_on_duration))
+    unregister = getattr(monitoring, "unregister_event_duration_listener", None)
+    unregister = unregister or monitoring._unregister_event_duration_listener_by_callback
+    patching.on_undo(lambda: unregister(_on_duration))
 
 
 def _on_duration(event: str, seconds: float, **details: object) -> None:
@@ -125,7 +153,8 @@ def _note_compile(seconds: float, compiled_name: str) -> None:
         return
     dispatch = places.enclosing("cache_miss")
     variables = dispatch.f_locals if dispatch is not None else {}
-    function = variables.get("fun")
+    function = _jitted(variables)
+    compiled_name = compiled_name or str(getattr(function, "__name__", ""))
     name = compiled_name.partition("(")[2].rstrip(")") or compiled_name
     if function is None:
         kind, detail = kinds.COMPILE, {"name": name}
@@ -136,7 +165,8 @@ def _note_compile(seconds: float, compiled_name: str) -> None:
         options = variables["jit_info"]
         static = frozenset((*options.static_argnums, *options.static_argnames))
         detail = recompiles.explain(function, variables["args"], variables["kwargs"], static)
-        _note_constants(variables.get("p"), stack)
+        helper = places.enclosing("_python_pjit_helper")
+        _note_constants(helper.f_locals if helper else variables, stack)
     if kind == kinds.COMPILE:
         steps.tick_by_event(stack, places.user_frame(caller))
     ledger.counter(kind, stack, **detail).add(seconds)
@@ -148,12 +178,13 @@ def _explain_control_flow(name: str, stack: places.Stack) -> recompiles.Fields:
     return {"name": name}
 
 
-def _note_constants(parameters: Any, stack: places.Stack) -> None:
+def _note_constants(variables: dict[str, Any], stack: places.Stack) -> None:
     """What a jitted function closes over is compiled into it, unless this version passes it."""
     passes_them = getattr(sys.modules["jax"].config, "jax_use_simplified_jaxpr_constants", False)
+    parameters = getattr(variables.get("p"), "params", None) or variables.get("params")
     if parameters is None or passes_them:
         return
-    constants = getattr(parameters.params.get("jaxpr"), "consts", ())
+    constants = getattr(parameters.get("jaxpr"), "consts", ())
     size = sum(getattr(constant, "nbytes", 0) for constant in constants)
     if size >= _SMALLEST_CONSTANT:
         ledger.counter(kinds.EMBEDDED, stack, "a jitted function's closure", on_use=True).add(

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import gc
+import os
 import re
 import sys
 from _thread import get_ident
 from sys import _getframe
 from time import perf_counter
+from types import CodeType, FunctionType
 
-from .. import batches, calls, kinds, ledger, patching, places, reads, recompiles, steps
+from .. import batches, calls, kinds, ledger, patching, places, reads, recompiles, relay, steps
 from ..patching import after_import, hook
 from . import quick_item
 
@@ -20,6 +23,7 @@ if TYPE_CHECKING:
 _READS = ("item", "tolist", "numpy", "cpu", *reads.CONVERSIONS, *reads.FORMATTING)
 _LOADER = "torch.utils.data.dataloader"
 _NO_SITE = (None, None)
+_RESUMED = ("torch_dynamo_resume", "<resume in", "resume_in")
 _GUARDS = (
     (r"len\(([\w.]+)", "length"),
     (r"___check_type_id\(([\w.]+)", "type"),
@@ -28,6 +32,7 @@ _GUARDS = (
     (r"([A-Za-z_][\w.]*)\S* (?:==|is) ", "Python value"),
 )
 _hidden_from_dynamo: list[patching.Patch] = []
+_compiles: list[_Compiles] = []
 
 
 def watch_steps() -> None:
@@ -123,29 +128,61 @@ _entry_points: list[Any] = [
 
 def _watch_dynamo(dynamo: Any) -> None:
     frames = dynamo.eval_frame
-    for function in (*_entry_points, *calls.interruptions):
-        if hasattr(frames, "FrameExecStrategy"):
-            skip = frames.FrameAction.SKIP
+    if hasattr(frames, "FrameExecStrategy"):
+        skip = frames.FrameAction.SKIP
+        for function in (*_entry_points, *calls.interruptions):
             frames.set_code_exec_strategy(function.__code__, frames.FrameExecStrategy(skip, skip))
-        else:
-            frames.skip_code(function.__code__)
-    handler = dynamo.callback_handler
-    if "run_start_callbacks" in vars(handler):
+    else:  # Earlier releases would still compile what a skipped function calls.
+        for code in _code_of_the_probe():
+            frames.skip_code(code)
+        relay.marking[:] = [frames.skip_code]
+    if _compiles:
         return
-    # Registered callbacks would be lost at `torch.compiler.reset()`.
     compiles = _Compiles()
-    patching.replace(handler, "run_start_callbacks", calls.observing(after=compiles.start))
-    patching.replace(handler, "run_end_callbacks", calls.observing(after=compiles.end))
+    _compiles.append(compiles)
+    patching.on_undo(_compiles.clear)
+    if hasattr(dynamo, "callback_handler"):
+        # Registered callbacks would be lost at `torch.compiler.reset()`.
+        handler = dynamo.callback_handler
+        patching.replace(handler, "run_start_callbacks", calls.observing(after=compiles.start))
+        patching.replace(handler, "run_end_callbacks", calls.observing(after=compiles.end))
+    else:
+        patching.replace(dynamo.convert_frame, "_compile", compiles.around)
+
+
+def _code_of_the_probe() -> list[CodeType]:
+    home = os.path.dirname(os.path.dirname(__file__))
+    functions = (it for it in gc.get_objects() if type(it) is FunctionType)
+    codes = (it.__code__ for it in functions)
+    found = [it for it in codes if it.co_filename.startswith(home) or relay.is_relay(it)]
+    for code in found:
+        found += (it for it in code.co_consts if type(it) is CodeType)
+    return found
 
 
 class _Compiles:
     """Times Dynamo's compiles, and shows it the original methods while it works."""
 
     def __init__(self) -> None:
-        self.counter: ledger.Counter | None = None
+        self.current: tuple[Any, places.Stack, str | None, bool] | None = None
         self.thread = 0
         self.started = 0.0
         self.seen: set[tuple[str, int]] = set()
+
+    def around(self, original: Any) -> Any:
+        """For releases that have no callbacks."""
+
+        start, end = (calls.observing(it)(bool) for it in (self.start, self.end))
+
+        def _compile(code: Any, *args: Any, **kwargs: Any) -> Any:
+            cache_entry = args[8] or None if args[8:] else None  # noqa: F841  # `start` reads it.
+            start()
+            try:
+                return original(code, *args, **kwargs)
+            finally:
+                end()
+
+        return _compile
 
     def start(self, call: calls.Call) -> None:
         quick_item.retire()
@@ -155,20 +192,24 @@ class _Compiles:
         stack = places.user_stack(call.frame)
         if frame is None or not stack or not calls.is_outermost():
             return
-        detail = self._explain(frame.f_locals["code"], frame.f_locals.get("recompile_reason"))
-        self.counter = ledger.counter(kinds.COMPILE, stack, **detail)
-        # The code after a graph break is compiled apart, yet belongs to the same function.
-        self.counter.calls += not detail["name"].startswith("torch_dynamo_resume")
+        known = frame.f_locals
+        is_unexplained = known.get("cache_entry") is not None and "recompile_reason" not in known
+        self.current = (known["code"], stack, known.get("recompile_reason"), is_unexplained)
         self.thread, self.started = get_ident(), perf_counter()
         ledger.inside[self.thread] = kinds.COMPILE
 
     def end(self, call: calls.Call) -> None:
         for patch in _hidden_from_dynamo:
             patch.apply_again()
-        if self.counter is not None:
-            ledger.inside.pop(self.thread, None)
-            self.counter.add(perf_counter() - self.started, calls=0)
-            self.counter = None
+        if self.current is None:
+            return
+        (code, stack, reason, is_unexplained), self.current = self.current, None
+        ledger.inside.pop(self.thread, None)
+        if is_unexplained:  # Earlier releases work out the reason later, or never.
+            reason = str((sys.modules["torch._dynamo.utils"].guard_failures.get(code) or "?")[-1])
+        counter = ledger.counter(kinds.COMPILE, stack, **self._explain(code, reason))
+        # The code after a graph break is compiled apart, yet belongs to the same function.
+        counter.add(perf_counter() - self.started, calls=int(not code.co_name.startswith(_RESUMED)))
 
     def _explain(self, code: Any, failed_guard: str | None) -> recompiles.Fields:
         place = (code.co_filename, code.co_firstlineno)
@@ -186,7 +227,9 @@ class _Compiles:
 
 def _cause_of(function: str, failed_guard: str) -> recompiles.Fields:
     """Keep the name from a guard such as `0/1: rate == 0.5`, and drop the value."""
-    guard = failed_guard.partition("\n")[0].partition(": ")[2]
+    guard = re.sub(
+        r"^\d+/\d+: |L\['(\w+)'\]", lambda it: it[1] or "", failed_guard.partition("\n")[0]
+    )
     tensor = re.search(r"tensor '([\w.]+).*' (\w+) mismatch", guard)
     if tensor:
         what = "shape" if tensor[2] in ("size", "rank") else tensor[2]

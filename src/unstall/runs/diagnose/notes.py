@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import shlex
 import signal
 import time
@@ -28,6 +29,13 @@ _STEP_MEANINGS = {
 }
 _MOST_POSITIONS = 8
 _RECENT_SECONDS = 5.0
+_OLDEST_TESTED = {
+    "torch": "2.1",
+    "jax": "0.4.30",
+    "tensorflow": "1.15",
+    "mxnet": "1.9",
+    "paddle": "3.3",
+}
 
 
 def interrupted(trace: Trace) -> list[Process]:
@@ -183,6 +191,10 @@ def overview(profile: Profile) -> str:
     return f"{text}\nSet-up: {duration(set_up)}. Warm-up: {warmup}. Then {then}."
 
 
+def _release(version: str) -> list[int]:
+    return [int(it) for it in re.findall(r"\d{1,9}", version)[:3]]
+
+
 def warnings(
     trace: Trace, sources: SourceLines, unused_frameworks: Container[str] = ()
 ) -> Iterator[str]:
@@ -202,6 +214,12 @@ def warnings(
     for hook, error in sorted(faults.items()):
         if hook.partition(".")[0] not in unused_frameworks:
             yield f"the probe's hook for {hook} failed ({error}), so its events may be missing"
+    for name, version in sorted({it for each in trace.processes for it in each.versions.items()}):
+        if name in _OLDEST_TESTED and _release(version) < _release(_OLDEST_TESTED[name]):
+            yield (
+                f"{name} {version} is older than any that the probe was tested with "
+                f"({_OLDEST_TESTED[name]}), so its steps and events may be wrong"
+            )
     states = {it.device_trace for it in trace.processes}
     if kinds.PROFILES_ITSELF in states and not trace.device_traces:
         yield (
