@@ -297,8 +297,12 @@ def _safely(action: Callable[[], None]) -> Callable[[], None]:
 
 def _finish() -> None:
     _recording.finish()
+    # The program's globals, and code that it generated, are freed as early as they would have been.
+    _recording.sampler = None
+    schedule.forget()
+    places.forget()
     for cache in ledger.caches:
-        cache.clear()  # The program's globals are freed as early as they would have been.
+        cache.clear()
 
 
 def _start_in_child() -> None:

@@ -181,8 +181,11 @@ def _of_torch(torch: Any, tensor: Any) -> Array | None:
             array.size = 0
         elif array.device == "cpu" and torch._C._has_storage(tensor):
             storage = tensor.untyped_storage()
+            try:
+                array.owner, array.owner_size = storage.data_ptr(), storage.nbytes()
+            except RuntimeError:
+                return None  # It stands for a tensor while PyTorch 2.1 exports a program.
             array.address = tensor.data_ptr()
-            array.owner, array.owner_size = storage.data_ptr(), storage.nbytes()
             if not tensor.is_contiguous():
                 array.strides = tuple(step * array.item_size for step in tensor.stride())
     return array
