@@ -8,15 +8,14 @@ ARGS ?=
 
 TOOLS := .tools/installed
 NOX := .tools/bin/nox
-UNSTALL := .tools/bin/unstall
-ENVIRONMENTS := frameworks mxnet tf1
+ENVIRONMENTS := frameworks mxnet ray tf1
 
 .PHONY: demo test lint bench ecosystem clean $(ENVIRONMENTS)
 
-# Exit status 1 means that findings were shown, which is what the slow examples are for.
 demo: $(TOOLS)
-	$(UNSTALL) check examples/*/slow; test $$? -eq 1
-	$(UNSTALL) check examples/*/fixed
+	cd examples/first_steps && export PATH="$(CURDIR)/.tools/bin:$$PATH" && \
+	unstall run train_numpy.py && \
+	unstall verify --yes --root . --try fix.diff -- python train_numpy.py
 
 test: $(TOOLS)
 	$(MAKE) --jobs 4 lint $(ENVIRONMENTS)

@@ -1,7 +1,9 @@
 """Each example and its fixed twin print the same result, and only the slow one is reported."""
 
 import os
+import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -103,3 +105,13 @@ def test_slow_twin_is_reported(example, monkeypatch):
 @pytest.mark.parametrize("example", STALLS)
 def test_fixed_twin_is_clean(example):
     assert shown_findings(EXAMPLES / example / "fixed") == []
+
+
+def test_the_demo_finds_its_line_and_its_patch_keeps_the_result(tmp_path):
+    folder = shutil.copytree(EXAMPLES / "first_steps", tmp_path / "demo")
+    command = [sys.executable, "train_numpy.py"]
+    run = [sys.executable, "-m", "unstall", "run", "--output-format", "concise", "--", *command]
+    slow = subprocess.run(run, cwd=folder, capture_output=True, text=True, check=True)
+    assert "`self.waves.std()` is computed" in slow.stderr
+    subprocess.run(["patch", "-p1", "-i", "fix.diff"], cwd=folder, check=True)
+    assert subprocess.check_output(command, cwd=folder, text=True) == slow.stdout
