@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator
-from contextlib import ExitStack
-
 import pytest
 
 MARKER = "unstall_budget"
@@ -16,12 +13,17 @@ def pytest_configure(config: pytest.Config) -> None:
     )
 
 
-@pytest.hookimpl(wrapper=True)
-def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
-    __tracebackhide__ = True
-    with ExitStack() as budgets:
-        if marker := item.get_closest_marker(MARKER):
-            from unstall.runs.budget import budget
+# A wrapper would be neater, but older releases of pytest refuse to start with one.
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_call(item: pytest.Item) -> None:
+    if marker := item.get_closest_marker(MARKER):
+        from unstall.runs.budget import budget
 
-            budgets.enter_context(budget(*marker.args, **marker.kwargs))
-        return (yield)
+        test = item.runtest
+
+        def within_budget() -> None:
+            __tracebackhide__ = True
+            with budget(*marker.args, **marker.kwargs):
+                test()
+
+        item.runtest = within_budget  # type: ignore[method-assign]

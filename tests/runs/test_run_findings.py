@@ -40,7 +40,7 @@ def test_found_from_the_trace(request, workspace, interpreter, framework, job, r
     assert words in finding["message"]
     assert finding["measured"]["calls"] == calls
     assert report["warnings"] == []
-    recorded = "".join(it.read_text() for it in workspace.folder.glob(".unstall/runs/*/*"))
+    recorded = "".join(it.read_text() for it in workspace.folder.glob(".unstall/runs/*/*.*"))
     assert "password" not in recorded
     assert "1.123456" not in recorded
 

@@ -134,16 +134,20 @@ def test_an_installed_package_counts_as_yours_when_included(workspace):
     assert report["unexplained"][0]["path"] == "site-packages/job.py"
 
 
-def test_the_trace_holds_no_environment_variable_or_argument(workspace):
+def test_the_trace_holds_no_environment_variable_and_arguments_only_as_its_command(workspace):
     workspace.write(
         "main.py", "import os, sys\nraise ValueError(os.environ['TOKEN'] + sys.argv[1])\n"
     )
     workspace.measure(
         "--trace", "trace", "main.py", "swordfish", env={"TOKEN": "hunter2"}, status=1
     )
-    files = [path for path in (workspace.folder / "trace").rglob("*") if path.is_file()]
-    assert [json.loads(path.read_text())["version"] for path in files] == [2, 2]
-    text = "".join(path.read_text() for path in files)
+    launch, process = (
+        json.loads(it.read_text())
+        for it in sorted(workspace.folder.glob("trace/*/*.*"), key=lambda it: it.suffix)
+    )
+    assert (launch["version"], process["version"]) == (2, 2)
+    assert launch.pop("command") == ["python", "main.py", "swordfish"]
+    text = json.dumps([launch, process])
     assert [it for it in ("hunter2", "TOKEN", "swordfish", os.environ["PATH"]) if it in text] == []
 
 

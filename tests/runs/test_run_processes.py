@@ -27,7 +27,8 @@ def test_a_loaders_workers_are_followed(workspace, frameworks_python, start_meth
     workspace.copy(script)
     report = workspace.measure(script, "starved", 2, start_method, python=frameworks_python)
     slow_row = workspace.line_of(script, "# slow row")
-    assert slow_row in [line["line"] for line in report["unexplained"]]
+    (finding,) = report["findings"]
+    assert slow_row in [hop["line"] for hop in finding["chain"]]
     assert report["stats"]["steps"] == 24
     assert "sync-in-loop" not in [finding["rule"] for finding in report["findings"]]
     pickled = [event for event in report["events"] if event["kind"] == "pickled"]

@@ -13,7 +13,7 @@ from unstall.artifacts.spans import Span
 from unstall.render.wording import size as format_size
 
 COMPRESSED = re.compile(
-    rb"(?P<gzip>\x1f\x8b)|(?P<bzip2>BZh\d1AY&SY)|(?P<xz>\xfd7zXZ\0|\]\0\0[\0-\xff]{2}\xff{8})"
+    rb"(?P<gzip>\x1f\x8b)|(?P<bzip2>BZh\d1AY&SY)|(?P<xz>\xfd7zXZ\0|\]\0\0[\0-\xff]{6}[\0\xff]{4})"
     rb"|(?P<zlib>x[\x01\x5e\x9c\xda])"
 )
 

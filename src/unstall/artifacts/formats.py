@@ -25,6 +25,7 @@ NOT_READ = {
     b"version https://git-lfs": "a Git LFS pointer, not the file itself; run `git lfs pull`",
     b"\x04\x22\x4d\x18": "compressed with LZ4; expand it first",
     b"\x28\xb5\x2f\xfd": "compressed with Zstandard; expand it first",
+    b"ZF0x": "compressed by joblib before 0.10; load it and save it again",
     b"\x93NUMPY": "a NumPy array, which has no parts to show",
 }
 PADDLE_PARAMETERS = re.compile(rb"\0{16}[^\0]\0{3}\x08")

@@ -85,6 +85,12 @@ def _workers_are_busy(line: Line, waited: float) -> bool:
     )
 
 
+def _is_in_a_loaders_worker(line: Line, samples: list[Sample]) -> bool:
+    waits = (it for process in line.profile.trace.leaders for it in process.sites)
+    has_workers = any(it.kind == kinds.DATA and it.detail.workers for it in waits)
+    return has_workers and all(it.is_helper for it in samples)
+
+
 def _in_a_loop(line: Line, samples: list[Sample]) -> Diagnosis | None:
     is_repeated = line.profile.sources.nearest_loop(line.stack) or line.is_called_by_a_library
     is_write = any(syntax.callee_of(it) in _WRITES for it in line.calls)
@@ -107,6 +113,8 @@ def _in_a_loop(line: Line, samples: list[Sample]) -> Diagnosis | None:
     elif _polls(line):
         cause, evidence = "contention", f"the loop polls, and sleeps for {each}"
         remedy = "block on the queue, event or future itself, which wakes as soon as it is ready"
+    elif line.phase is Phase.INPUT and _is_in_a_loaders_worker(line, samples):
+        return None  # It is in the background already, and the loader's own finding leads here.
     elif line.phase is Phase.INPUT or line.share_in(_QUEUES) > 0.5:
         cause, evidence = "input-wait", f"the loop has nothing to do until its data comes: {each}"
         remedy = "fetch the next ones in the background, several at once, while this one is used"
