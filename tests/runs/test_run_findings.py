@@ -140,3 +140,11 @@ def test_each_example_is_measured_on_its_line(
     seconds = [finding["measured"]["seconds"] for finding in report["findings"]]
     assert seconds == sorted(seconds, reverse=True)
     assert min(seconds) > 0
+
+
+@pytest.mark.parametrize(("job", "is_stream"), [("starved", False), ("streaming", True)])
+def test_more_workers_on_a_stream_come_with_a_caution(workspace, frameworks_python, job, is_stream):
+    workspace.copy("torch_stalls.py")
+    (finding,) = workspace.measure("torch_stalls.py", job, python=frameworks_python)["findings"]
+    assert "`num_workers`" in finding["help"]
+    assert ("each worker gives every sample" in finding["help"]) == is_stream

@@ -96,6 +96,16 @@ def starved(workers="0", start_method=None):
         update(batch)
 
 
+class SlowStream(torch.utils.data.IterableDataset):
+    def __iter__(self):
+        return map(SlowRows().__getitem__, range(48))
+
+
+def streaming():
+    for batch in torch.utils.data.DataLoader(SlowStream(), 2):
+        update(batch)
+
+
 def restarting():
     loader = torch.utils.data.DataLoader(DATA[:8], 4, num_workers=2)
     for _ in range(25):

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 _READS = ("item", "tolist", "numpy", "cpu", *reads.CONVERSIONS, *reads.FORMATTING)
 _LOADER = "torch.utils.data.dataloader"
+_ITERABLE_KIND = 1  # _DatasetKind.Iterable
 _NO_SITE = (None, None)
 _RESUMED = ("torch_dynamo_resume", "<resume in", "resume_in")
 _GUARDS = (
@@ -70,6 +71,7 @@ def _describe_loader(iterator: Any) -> dict[str, Any]:
     return {
         "workers": getattr(iterator, "_num_workers", 0),
         "batch_size": size if type(size) is int else None,
+        "is_stream": vars(iterator).get("_dataset_kind") == _ITERABLE_KIND,
     }
 
 

@@ -232,7 +232,18 @@ def _data_waits(total: Total) -> Judgement | None:
     remedy = "prepare batches in parallel and ahead of time, or make each cheaper to prepare"
     if total.detail.workers is not None:
         remedy = f"raise `num_workers` (the loader has {total.detail}), or make a sample cheaper"
+    remedy = with_caution(remedy, total)
     return Judgement("loader-config", "high" if share >= 0.5 else "medium", message, remedy)
+
+
+def with_caution(remedy: str, waits: Total) -> str:
+    """A second worker on a stream that is not split repeats the data, and nothing says so."""
+    if waits.detail.is_stream and (waits.detail.workers or 0) < 2:
+        return (
+            f"{remedy}. The dataset is a stream: unless it splits itself among the workers, as "
+            "with `get_worker_info()`, each worker gives every sample"
+        )
+    return remedy
 
 
 def _worker_starts(total: Total) -> Judgement | None:

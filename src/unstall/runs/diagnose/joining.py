@@ -114,7 +114,8 @@ class _Join:
         if is_wait:
             samples += (it for it in profile.samples if it.is_helper)
         if phase and (option := trainers.option_for(profile, phase, total.stack)):
-            finding = replace(finding, help=option[0], chain=(*finding.chain, *option[1]))
+            remedy = events.with_caution(option[0], total)
+            finding = replace(finding, help=remedy, chain=(*finding.chain, *option[1]))
         own = list(dict.fromkeys(samples))
         if phase is Phase.SAVING and finding.measured and seconds_of(own) > 1.2 * total.seconds:
             # A trainer's checkpoint is also files that no hook sees.

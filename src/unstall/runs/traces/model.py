@@ -37,6 +37,8 @@ class Detail(Struct, frozen=True):
     has_grad: bool = False
     workers: int | None = None
     batch_size: int | None = None
+    is_stream: bool = False
+    """The loader's dataset is an `IterableDataset`."""
     again: Literal["", "fresh", "changed", "guard"] = ""
     """Why a function was compiled again."""
     what: str = ""

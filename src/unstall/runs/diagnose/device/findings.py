@@ -125,7 +125,7 @@ def _of_reason(ranks: Sequence[Summary], reason: Reason, placer: Placer) -> Iter
     message = f"{whose} {percent(share)} of the time {advice.during}{_evidence(idle, reason, spot)}"
     remedy = advice.remedy
     if reason is Reason.INPUT and any(facts.LOADER_WITHOUT_WORKERS in it.name for it in way):
-        remedy = f"give the loader `num_workers`; {remedy}"
+        remedy = f"give the loader `num_workers`, and split a stream among them; {remedy}"
     others = [] if reason is Reason.LAUNCHING else heavy_ways(stacks, _ANOTHER_PLACE)
     places = (it.place for it in map(placer.spot, others) if it.place and it.place != spot.place)
     also = map(placer.hop, dict.fromkeys(places))
