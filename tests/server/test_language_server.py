@@ -32,6 +32,7 @@ for it in range(7000):
     if it in known:
         found += 1
 print(found)"""
+UNREADABLE = "def score(:"
 EVERYWHERE = types.Range(types.Position(0, 0), types.Position(99, 0))
 
 
@@ -141,8 +142,33 @@ async def test_diagnostics_follow_unsaved_text_across_files(editor):
     closed = types.TextDocumentIdentifier(editor.uri("train.py"))
     editor.client.text_document_did_close(types.DidCloseTextDocumentParams(closed))
     assert await editor.diagnostics("helper.py") == [found]
-    assert await editor.write("helper.py", "def score(:") == []
+    assert await editor.write("helper.py", UNREADABLE) == []
     assert await editor.write("helper.py", HELPER) == [found]
+
+
+@in_an_editor
+async def test_a_broken_file_counts_as_its_last_whole_version(editor):
+    (editor.folder / "train.py").write_text("")
+    assert await editor.write("helper.py", HELPER) == []
+    await editor.write("train.py", TRAIN)
+    (found,) = await editor.diagnostics("helper.py")
+
+    assert await editor.write("train.py", UNREADABLE) == []
+    assert await editor.diagnostics("helper.py") == [found]
+    assert await editor.write("helper.py", UNREADABLE) == []
+    assert not await editor.actions("helper.py")
+    assert await editor.write("helper.py", HELPER) == [found]
+
+    await editor.write("train.py", "print()\n")
+    assert await editor.diagnostics("helper.py") == []
+
+
+@in_an_editor
+async def test_a_file_that_is_opened_broken_is_checked_once_it_is_whole(editor):
+    (editor.folder / "train.py").write_text(TRAIN)
+    assert await editor.write("helper.py", UNREADABLE) == []
+    (found,) = await editor.write("helper.py", HELPER)
+    assert found.code == "model-load-in-loop"
 
 
 @in_an_editor

@@ -72,24 +72,42 @@ class Engine:
             module.start_over()
         self._live = self._analysis = None
 
+    @property
+    def is_live(self) -> bool:
+        """Whether the next report can reuse the answers of the last."""
+        return self._live is not None
+
     def edit(self, path: Path, content: bytes | None) -> None:
         """Take these bytes for a file, which may be a new one. None takes what is on disk now."""
+        with tuned_interpreter():
+            self._take(path, content, _lowered(path, content))
+
+    def draft(self, path: Path, content: bytes) -> bool:
+        """Like `edit`, but keeps the file's last version, and gives False, if this one is broken.
+
+        An open docstring can leave nothing that parses, and losing a file starts afresh.
+        """
+        with tuned_interpreter():
+            lowered = _lowered(path, content)
+            if isinstance(lowered, LoweredFile):
+                self._take(path, content, lowered)
+        return isinstance(lowered, LoweredFile)
+
+    def _take(self, path: Path, content: bytes | None, lowered: LoweredFile | Failure) -> None:
         if content is None:
             self._contents.pop(path, None)
         else:
             self._contents[path] = content
-        self._is_edited = True
-        with tuned_interpreter():
-            lowered = self._files[path] = load([path], self._contents, None, 1, None).files[path]
-            module = self.modules.get(path)
-            if not (
-                self._live
-                and module
-                and isinstance(lowered, LoweredFile)
-                and self._live.revise(module, lowered)
-            ):
-                self.close()
-                self._start()
+        self._files[path], self._is_edited = lowered, True
+        module = self.modules.get(path)
+        if not (
+            self._live
+            and module
+            and isinstance(lowered, LoweredFile)
+            and self._live.revise(module, lowered)
+        ):
+            self.close()
+            self._start()
 
     def remove(self, path: Path) -> None:
         self._contents.pop(path, None)
@@ -153,6 +171,10 @@ def tuned_interpreter() -> Iterator[None]:
         sys.setrecursionlimit(limit)
         if was_collecting:
             gc.enable()
+
+
+def _lowered(path: Path, content: bytes | None) -> LoweredFile | Failure:
+    return load([path], {} if content is None else {path: content}, None, 1, None).files[path]
 
 
 def _each_once(findings: Iterable[Finding]) -> list[Finding]:

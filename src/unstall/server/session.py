@@ -30,6 +30,8 @@ class Session:
     def __init__(self) -> None:
         self._texts: dict[Path, str] = {}
         self._findings: dict[Path, list[Finding]] = {}
+        self._broken: set[Path] = set()
+        """The open files that do not parse. Their engines hold their last version that did."""
         self._start_afresh()
 
     def _start_afresh(self) -> None:
@@ -43,6 +45,7 @@ class Session:
         """Take each file's text, or for None what is on disk. Gives the open files' findings."""
         for path, text in changes.items():
             self._texts.pop(path, None)
+            self._broken.discard(path)
             if text is not None:
                 self._texts[path] = text
         if any(path.name in FILE_NAMES for path in changes):
@@ -53,7 +56,10 @@ class Session:
             touched.add(self._homes[path])
         for engine in filter(None, touched):
             self._check(engine)
-        self._findings = {path: self._findings.get(path, []) for path in self._texts}
+        self._findings = {
+            path: [] if path in self._broken else self._findings.get(path, [])
+            for path in self._texts
+        }
         return self._findings
 
     def _close(self) -> None:
@@ -67,16 +73,24 @@ class Session:
         content = _encoded(self._texts[path]) if path in self._texts else None
         for root, engine in self._engines.items():
             is_known = path in engine.files
-            is_new = path.suffix == ".py" and path.is_relative_to(root) and content is None
+            is_new = path.suffix == ".py" and path.is_relative_to(root)
             if content is None and not path.is_file():
                 if is_known:
                     engine.remove(path)
                     yield engine
+            elif content is not None:
+                if is_known and self._draft(engine, path, content):
+                    yield engine
             elif is_known or (is_new and self._is_wanted(path)):
-                engine.edit(path, content)
+                engine.edit(path, None)
                 yield engine
         if content is None:
             self._homes.pop(path, None)
+
+    def _draft(self, engine: Engine, path: Path, content: bytes) -> bool:
+        if not (parses := engine.draft(path, content)):
+            self._broken.add(path)
+        return parses
 
     def _is_wanted(self, path: Path) -> bool:
         return not checking.is_excluded(path, self._settings)
@@ -89,10 +103,14 @@ class Session:
         root = plan.projects[0].root
         if root not in self._engines:
             self._engines[root] = checking.Checker(plan, jobs=1).engine_for(path)
-        self._engines[root].edit(path, contents[path])
+        self._draft(self._engines[root], path, contents[path])
         return self._engines[root]
 
     def _check(self, engine: Engine) -> None:
+        if not engine.is_live:
+            # What was frozen below is now garbage, and this report is slow in any case.
+            gc.unfreeze()
+            gc.collect()
         own = [path for path, home in self._homes.items() if home is engine]
         report = checking.hide_minor(engine.report(own), self._settings)
         self._findings.update({path: [] for path in own})
