@@ -144,7 +144,7 @@ def _read(file: Path) -> list[_Entry]:
         raise UsageError(f"{file} is not a baseline: it has no version")
     if document["version"] != FORMAT_VERSION:
         raise UsageError(
-            f"the baseline {file} has version {document['version']}, and this unstall reads "
+            f"the baseline {file} has version {document['version']!r}, and this unstall reads "
             f"version {FORMAT_VERSION}; upgrade unstall, or write the baseline again"
         )
     try:

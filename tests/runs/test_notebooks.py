@@ -69,6 +69,14 @@ def test_a_notebook_that_cannot_be_run_is_refused(workspace, arguments, error):
     assert (result.returncode, error in result.stderr) == (2, True)
 
 
+def test_a_notebook_without_code_is_refused(workspace):
+    save(workspace, name="prose.ipynb")
+    (workspace.folder / "empty.ipynb").touch()
+    for name in ("prose.ipynb", "empty.ipynb"):
+        result = workspace.unstall("run", name)
+        assert (result.returncode, "no cell of Python code" in result.stderr) == (2, True)
+
+
 @pytest.fixture(scope="module")
 def in_kernel(new_workspace):
     state = "(os.fork, os._exit, dict(os.environ), threading.active_count(), sys.meta_path[:])"

@@ -150,9 +150,11 @@ def _executing(notebook: Path, arguments: list[str]) -> list[str]:
     if arguments:
         raise UsageError("a notebook takes no arguments; unstall's own options go before it")
     try:
-        decode(notebook.name, read_bytes(notebook))
+        cells = decode(notebook.name, read_bytes(notebook)).cells
     except Unreadable as reason:
         raise UsageError(f"cannot run {notebook}: {reason}") from None
+    if not cells:
+        raise UsageError(f"cannot run {notebook}: it has no cell of Python code")
     extras.require("notebook", "running a notebook", "nbclient")
     python = shutil.which(_python()) or ""
     # With -E only the kernel is measured, and not what drives it.
