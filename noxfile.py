@@ -82,6 +82,8 @@ def lint(session):
 def tests(session):
     """Run the tests. Arguments after `--` go to pytest."""
     session.install("--editable", ".[test]")
+    # The tests start unstall a thousand times, and some machines never cache bytecode themselves.
+    session.run("python", "-m", "compileall", "-q", "src")
     # Whole files go to one worker, so that a module's framework fixtures run once.
     options = ["-n", "2", "--dist", "loadfile", "-rfEs", "--durations", "15"]
     session.run("pytest", *options, *session.posargs, env=framework_interpreters(session))

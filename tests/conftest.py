@@ -5,6 +5,7 @@ unstall is not installed in any of them: that is how a user's training environme
 """
 
 import os
+import signal
 import sys
 from pathlib import Path
 
@@ -15,6 +16,10 @@ import pytest
 os.environ["JAX_PLATFORMS"] = "cpu"
 os.environ["NO_GCE_CHECK"] = "true"
 os.environ["GLOO_SOCKET_IFNAME"] = "lo"
+# A numerical library's idle threads spin, which crawls when the cores are busy.
+os.environ["OMP_NUM_THREADS"] = "1"
+# A shell's background job ignores Ctrl-C, and so would every program that the tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def _interpreter(variable, contents):

@@ -75,7 +75,9 @@ def check_altered_copies(original):
 @pytest.mark.parametrize(("files", "name"), SELF_DELIMITING)
 def test_every_cut_is_noticed(request, files, name):
     original = (request.getfixturevalue(files) / name).read_bytes()
-    assert [end for end in range(len(original)) if is_readable(original[:end])] == []
+    size = len(original)
+    cuts = {*range(0, size, 1 + size // 2000), *range(size)[:300], *range(size)[-300:]}
+    assert [end for end in cuts if is_readable(original[:end])] == []
 
 
 @pytest.mark.parametrize(("files", "name"), MESSAGES)

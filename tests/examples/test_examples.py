@@ -112,6 +112,6 @@ def test_the_demo_finds_its_line_and_its_patch_keeps_the_result(tmp_path):
     command = [sys.executable, "train_numpy.py"]
     run = [sys.executable, "-m", "unstall", "run", "--output-format", "concise", "--", *command]
     slow = subprocess.run(run, cwd=folder, capture_output=True, text=True, check=True)
-    assert "`self.waves.std()` is computed" in slow.stderr
+    assert "data.py:19:36: repeated-work [high] `self.waves.std()`" in slow.stderr
     subprocess.run(["patch", "-p1", "-i", "fix.diff"], cwd=folder, check=True)
     assert subprocess.check_output(command, cwd=folder, text=True) == slow.stdout

@@ -20,10 +20,7 @@ def outputs(frameworks_python):
     sources = [
         source for rule in catalog.PATTERN_RULE_NAMES for source in BENCHMARK["programs_of"](rule)
     ]
-    with pytest.MonkeyPatch.context() as patch:
-        # OpenMP threads spin while they wait for each other, which crawls when the cores are busy.
-        patch.setenv("OMP_NUM_THREADS", "1")
-        runs = BENCHMARK["run_programs"](frameworks_python, sources)
+    runs = BENCHMARK["run_programs"](frameworks_python, sources)
     return {source: run["output"] for source, run in zip(sources, runs, strict=True)}
 
 

@@ -34,7 +34,9 @@ def test_the_probe_is_python_3_7_and_imports_only_the_standard_library():
         nodes = list(ast.walk(ast.parse(path.read_text(), feature_version=(3, 7))))
         imported = [alias.name for it in nodes if isinstance(it, ast.Import) for alias in it.names]
         imported += [it.module for it in nodes if isinstance(it, ast.ImportFrom) and not it.level]
-        assert {name.partition(".")[0] for name in imported} <= sys.stdlib_module_names, path
+        packages = {name.partition(".")[0] for name in imported} - sys.stdlib_module_names
+        # The stand-in is loaded only once the program has imported PyTorch.
+        assert packages <= ({"torch"} if path.parent.name == "stand_in" else set()), path
 
 
 def test_with_the_probe_off_the_environment_is_untouched(run):
@@ -75,11 +77,13 @@ def test_native_time_and_peak_memory_are_recorded(run):
         import ctypes
         block = b"x" * 200_000_000
         del block
-        ctypes.PyDLL(None).usleep(400_000)
+        for _ in range(8):
+            ctypes.PyDLL(None).usleep(150_000)
         print("done")
     """
     trace = read_trace(run(source).trace)
-    assert totals.seconds_per_line(trace)["main.py", 4] > 0.35
+    # A call that starts while the sampler is at work can go to the next line, so there are several.
+    assert totals.seconds_per_line(trace)["main.py", 5] > 0.7
     assert totals.peak_memory(trace) > 200_000_000
 
 

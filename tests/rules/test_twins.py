@@ -51,7 +51,6 @@ def test_a_twin_with_a_fix_can_stand_in_its_place(twin):
 
 def test_both_sides_give_the_same_on_the_real_libraries(frameworks_python, monkeypatch):
     monkeypatch.setattr(sys, "path", [str(ROOT / "benchmarks"), *sys.path])
-    monkeypatch.setenv("OMP_NUM_THREADS", "1")
     measure = runpy.run_path(str(ROOT / "benchmarks" / "twin_gains.py"))["measure"]
     results = measure(frameworks_python, TWINS, 0)
     assert [twin.slow for twin, it in zip(TWINS, results, strict=True) if not it["is_same"]] == []

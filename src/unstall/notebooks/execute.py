@@ -65,7 +65,10 @@ def _failed(text: str) -> int:
 
 def execute(path: Path, python: str) -> int:
     document = json.loads(decode_bytes(path.read_bytes())[0], strict=False)
-    notebook = nbformat.convert(nbformat.reader.reads(json.dumps(document)), 4)
+    try:
+        notebook = nbformat.convert(nbformat.reader.reads(json.dumps(document)), 4)
+    except (ValueError, nbformat.ValidationError) as error:
+        return _failed(f"cannot run {path}: not a valid notebook: {error}")
     kernels = _Kernels()
     kernels.python = python
     with tempfile.TemporaryDirectory() as sockets:

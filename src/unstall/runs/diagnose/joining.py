@@ -122,11 +122,9 @@ class _Join:
             whole = replace(finding.measured, seconds=seconds_of(own), share=profile.share(own))
             finding = replace(finding, measured=whole)
         preparing = heaviest_stack(it for it in own if it.line not in lines)
-        if (
-            is_wait
-            and preparing
-            and seconds_of(profile.line(preparing[0]).samples) > total.seconds / 5
-        ):
+        # The first wait can be a spawned worker's imports, beside which every line is small.
+        waited = min(events.steady_wait(total)[0] * total.calls, total.seconds) or total.seconds
+        if is_wait and preparing and seconds_of(profile.line(preparing[0]).samples) > waited / 5:
             origin = self._sources.origin(preparing[0], "the costliest line that prepares a batch")
             finding = replace(finding, chain=(*finding.chain, *origin))
         return Found(finding, own, is_a_symptom=is_wait)

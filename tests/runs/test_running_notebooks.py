@@ -69,6 +69,13 @@ def test_a_notebook_that_cannot_be_run_is_refused(workspace, arguments, error):
     assert (result.returncode, error in result.stderr) == (2, True)
 
 
+def test_a_notebook_of_an_unknown_version_is_refused(workspace):
+    path = save(workspace, "1")
+    path.write_text(json.dumps({**json.loads(path.read_text()), "nbformat": 99}))
+    result = workspace.unstall("run", "job.ipynb")
+    assert (result.returncode, "version 99" in result.stderr) == (2, True)
+
+
 def test_a_notebook_without_code_is_refused(workspace):
     save(workspace, name="prose.ipynb")
     (workspace.folder / "empty.ipynb").touch()
