@@ -16,7 +16,7 @@ WITHOUT = (
     ],
 )
 def test_a_missing_extra_is_named_with_its_install_command(tmp_path, module, command, extra):
-    (tmp_path / "a.ipynb").write_text('{"cells": []}')
+    (tmp_path / "a.ipynb").write_text('{"cells": [{"cell_type": "code", "source": "1"}]}')
     words = [sys.executable, "-c", WITHOUT, module, *command.split()]
     result = subprocess.run(words, cwd=tmp_path, capture_output=True, text=True)
     assert f"-m pip install 'unstall[{extra}]'" in result.stderr
