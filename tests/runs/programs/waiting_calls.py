@@ -11,8 +11,10 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 
+torch.manual_seed(0)
 values = torch.rand(6, device="cuda")
-square = torch.rand(3, 3, device="cuda") + 3 * torch.eye(3, device="cuda")
+square = torch.rand(3, 3, device="cuda")
+invertible = square + 3 * torch.eye(3, device="cuda")
 number = torch.rand((), device="cuda")
 picks = torch.randint(6, (4,), device="cuda")
 position = torch.randint(1, 3, (), device="cuda")
@@ -101,9 +103,9 @@ WAITS = {
     "values.topk(position)": 1,
     "values.clamp(max=number)": 0,
     "values.add(values, alpha=number)": 1,
-    "torch.linalg.inv(square)": 1,
-    "torch.linalg.inv_ex(square)": 0,
-    "torch.linalg.solve(square, square)": 1,
+    "torch.linalg.inv(invertible)": 1,
+    "torch.linalg.inv_ex(invertible)": 0,
+    "torch.linalg.solve(invertible, square)": 1,
     "F.cross_entropy(square, picks[:3] % 3)": 0,
     "torch.multinomial(values, 2)": 0,
 }

@@ -137,9 +137,10 @@ def sorted_for_the_best():
 
 
 def integer_product():
-    counts = rng.integers(0, 5, (900, 900))
-    together = counts @ counts.T  # slow-path
-    print(together.max())
+    for _ in range(5):
+        counts = rng.integers(0, 5, (650, 650))
+        together = counts @ counts.T  # slow-path
+        print(together.max())
 
 
 def general_power():
