@@ -39,6 +39,10 @@ class LineMemory:
     def stays(self) -> bool:
         return self.at_peak >= 0.6 * self.added
 
+    @property
+    def is_never_freed(self) -> bool:
+        return self.kept >= 0.9 * self.added
+
 
 def largest_process(trace: Trace) -> Process:
     return max(trace.processes, key=lambda it: it.peak_memory)

@@ -58,9 +58,27 @@ def cache_keeps_its_objects():
         levels.append(Recording().level())
 
 
+@functools.cache  # memory-growth
+def noise_for(seed):
+    return np.random.default_rng(seed).standard_normal(2_000_000)
+
+
+def cache_filled_by_the_only_slow_line():
+    return [noise_for(seed)[0] for seed in range(30)]
+
+
+def closest_of(points):
+    return (points @ points.T).argmax(1)  # oversized-temporary
+
+
+def temporary_of_a_helper_in_a_loop():
+    for _ in range(12):
+        closest_of(rng.random((6000, 8)))
+
+
 def gathered_then_joined():
-    parts = [rng.random((1000, 1000)) for _ in range(30)]
-    whole = np.concatenate(parts)  # needless-copy oversized-temporary
+    parts = [rng.random((1000, 1000), dtype=np.float32) for _ in range(50)]
+    whole = np.concatenate(parts, dtype=float)  # needless-copy oversized-temporary
     time.sleep(0.05)
     print(whole.mean())
 

@@ -84,11 +84,10 @@ class _Peak:
     def unowned_growth(self, holders: Sequence[Holder]) -> Diagnosis | None:
         """A loop's lines add memory round after round, and no variable accounts for it."""
         sources = self._profile.sources
-        rising = (list(sources.loops(it.stack)) for it in self._lines if it.piles_up)
-        loop = next((it[-1] for it in rising if it), None)
-        lines = [
-            it for it in self._lines if it.piles_up and loop and any(map(loop.holds, it.stack))
-        ]
+        rising = list(filter(self._piles_up, self._lines))
+        around = (list(sources.loops(it.stack)) for it in rising)
+        loop = next((it[-1] for it in around if it), None)
+        lines = [it for it in rising if loop and any(map(loop.holds, it.stack))]
         amount = sum(it.at_peak for it in lines)
         named = sum({it.value.bytes for it in holders})
         if not self._matters(amount - 2 * named) or any(map(_may_hide_memory, holders)):
@@ -97,7 +96,7 @@ class _Peak:
         if self._profile.line(stack[0]).phase in TRAINING:
             return None
         origin, remedy = (
-            self._unbounded_cache(),
+            self._cache_behind(lines),
             "look for what keeps it: a cache, a hook, a closure or an open figure",
         )
         if origin:
@@ -107,19 +106,29 @@ class _Peak:
             self._diagnosis("memory-growth", stack, amount, evidence, remedy), origins=origin
         )
 
-    def _unbounded_cache(self) -> tuple[Hop, ...]:
+    def _piles_up(self, memory: LineMemory) -> bool:
+        """A line that takes nearly all the time shows few visits, however often it runs."""
+        return memory.piles_up or (
+            memory.is_never_freed
+            and self._profile.line(memory.place).runs >= memory_use.FEWEST_VISITS
+            and any(self._profile.sources.loops(memory.stack))
+        )
+
+    def _cache_behind(self, rising: Sequence[LineMemory]) -> tuple[Hop, ...]:
+        """A cached function in which the memory rose comes before any other."""
         sources = self._profile.sources
-        for path in self._profile.trace.paths:
-            tree = sources.tree(path)
-            functions = (
-                (it for it in ast.walk(tree.module) if isinstance(it, syntax.FUNCTIONS))
-                if tree
-                else ()
-            )
-            for node in (it for function in functions for it in function.decorator_list):
-                if syntax.last_name(getattr(node, "func", node)) in ("lru_cache", "cache"):
-                    return sources.origin(Place(path, node.lineno, ""), "this cache may hold it")
-        return ()
+        running = {place[::2] for it in rising for place in it.stack}
+        caches = [
+            Place(path, node.lineno, function.name)
+            for path in self._profile.trace.paths
+            if (tree := sources.tree(path))
+            for function in ast.walk(tree.module)
+            if isinstance(function, syntax.FUNCTIONS)
+            for node in function.decorator_list
+            if syntax.last_name(getattr(node, "func", node)) in ("lru_cache", "cache")
+        ]
+        likeliest = max(caches, key=lambda it: it[::2] in running, default=None)
+        return sources.origin(likeliest, "this cache may hold it") if likeliest else ()
 
     def _filled_at(self, holder: Holder) -> Stack:
         known = memory_use.filled_at(self._profile, holder)
@@ -200,7 +209,7 @@ class _Peak:
         if result and (result.zero_share or 0) >= MOSTLY_ZEROS and not _is_a_buffer(line):
             evidence = f"{built} for {described(result)}, {zeros_in(result)}"
             return "oversized-temporary", evidence, "keep it sparse, or keep only the indices"
-        is_a_sum = memory.piles_up or (
+        is_a_sum = self._piles_up(memory) or (
             memory.stays
             and line.runs >= memory_use.FEWEST_VISITS
             and line.tree.loops(line.place.line)
