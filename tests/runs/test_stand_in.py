@@ -54,7 +54,7 @@ def test_check_reports_no_call_that_does_not_wait(tmp_path):
     found = check_files(tmp_path, files, ["sync-in-loop"]).findings
     reported = {statements[it.path] for it in found if it.line > head.count("\n")}
     assert [it for it in reported if not CALLS["WAITS"][it]] == []
-    assert {"torch.linalg.inv(square)", "values.to('cpu', non_blocking=False)"} <= reported
+    assert {"torch.linalg.inv(invertible)", "values.to('cpu', non_blocking=False)"} <= reported
 
 
 def test_what_programs_do_on_a_gpu_gives_a_cpus_results(workspace, frameworks_python):

@@ -11,7 +11,7 @@ rng = np.random.default_rng(0)
 
 def list_membership():
     known = [f"word{number}" for number in range(20_000)]
-    words = [f"word{number}" for number in rng.integers(0, 40_000, 4000)]
+    words = [f"word{number}" for number in rng.integers(0, 40_000, 7000)]
     kept = 0
     for word in words:
         if word in known:  # linear-search
@@ -20,7 +20,7 @@ def list_membership():
 
 def position_in_list():
     classes = [f"class{number}" for number in range(8000)]
-    labels = [classes[number] for number in rng.integers(0, 8000, 15_000)]
+    labels = [classes[number] for number in rng.integers(0, 8000, 25_000)]
     return [classes.index(label) for label in labels]  # linear-search
 
 
@@ -33,13 +33,13 @@ def scan_for_a_record():
                 return record["size"]
         return None
 
-    return sum(size_of(key) for key in rng.integers(0, 4000, 10_000).tolist())
+    return sum(size_of(key) for key in rng.integers(0, 4000, 16_000).tolist())
 
 
 def mask_per_key():
-    groups, values = rng.integers(0, 3000, 500_000), rng.random(500_000)
+    groups, values = rng.integers(0, 6000, 500_000), rng.random(500_000)
     means = []
-    for group in range(3000):
+    for group in range(6000):
         means.append(values[groups == group].mean())  # linear-search
 
 
@@ -51,7 +51,7 @@ def grown_by_joining():
 
 def mean_of_the_history():
     history, means = [], []
-    for value in rng.random(7000).tolist():
+    for value in rng.random(10_000).tolist():
         history.append(value)
         means.append(np.mean(history))  # quadratic-growth
 
@@ -67,7 +67,7 @@ def each_document_joined_again():
 
 def unchanged_factorisation():
     matrix = rng.random((300, 300))
-    for _ in range(60):
+    for _ in range(130):
         vector = rng.random(300)
         strengths, axes = np.linalg.eigh(matrix)  # repeated-work
         axes @ (vector / strengths)
@@ -75,7 +75,7 @@ def unchanged_factorisation():
 
 def unchanged_part_of_a_line():
     table = rng.random((20_000, 64))
-    for _ in range(200):
+    for _ in range(500):
         query = rng.random(64)
         scores = (table / np.linalg.norm(table, axis=1, keepdims=True)) @ query  # repeated-work
         scores.argmax()
@@ -94,7 +94,7 @@ class Corpus:
 
 def length_summed_again():
     corpus = Corpus()
-    return [corpus.draw() for _ in range(1000)]
+    return [corpus.draw() for _ in range(1700)]
 
 
 def filter_bank(size):
@@ -103,34 +103,34 @@ def filter_bank(size):
 
 
 def same_arguments():
-    for _ in range(500):
+    for _ in range(3000):
         bank = filter_bank(400)  # repeated-work
         bank @ rng.random(400)
 
 
 def pairs_in_python():
-    points = rng.random((550, 3))
-    distances = np.zeros((550, 550))
-    for first in range(550):
-        for second in range(550):
+    points = rng.random((700, 3))
+    distances = np.zeros((700, 700))
+    for first in range(700):
+        for second in range(700):
             offset = points[first] - points[second]
             distances[first, second] = np.linalg.norm(offset)  # per-item-work
 
 
 def pixels_in_python():
-    image = rng.random((1500, 1500))
+    image = rng.random((2200, 2200))
     mask = np.zeros(image.shape, bool)
-    for row in range(1500):
-        for column in range(1500):
+    for row in range(2200):
+        for column in range(2200):
             mask[row, column] = image[row, column] > 0.5  # per-item-work
 
 
 def callback_per_row():
-    return np.apply_along_axis(np.std, 1, rng.random((60_000, 8)))  # per-item-work
+    return np.apply_along_axis(np.std, 1, rng.random((100_000, 8)))  # per-item-work
 
 
 def sorted_for_the_best():
-    for _ in range(40):
+    for _ in range(130):
         scores = rng.random(400_000)
         best = np.argsort(scores)[-10:]  # slow-path
         best.sum()
@@ -151,14 +151,14 @@ def general_power():
 
 def copied_to_read_a_row():
     table = rng.random((4000, 1000))
-    for row in range(200):
+    for row in range(600):
         table[row, 0] = 0
         np.array(table)[row].sum()  # needless-copy
 
 
 def taken_from_columns():
     rows = np.asfortranarray(rng.random((20_000, 50)))
-    for _ in range(600):
+    for _ in range(2200):
         np.take(rows, rng.integers(0, 20_000, 64), axis=0)  # needless-copy
 
 
@@ -179,7 +179,7 @@ def table_built_for_one_entry():
 
 def list_converted_each_time():
     memory = [rng.random(16) for _ in range(20_000)]
-    for step in range(200):
+    for step in range(500):
         memory[step] = rng.random(16)
         batch = np.array(memory)[rng.integers(0, 20_000, 32)]  # needless-copy
         batch.mean()
@@ -187,13 +187,13 @@ def list_converted_each_time():
 
 def deep_copies():
     state = {"seen": [{"step": number} for number in range(3000)], "count": 0}
-    for _ in range(150):
+    for _ in range(350):
         state = copy.deepcopy(state)  # needless-copy
         state["count"] += 1
 
 
 def read_only_on_an_interval():
-    for step in range(60):
+    for step in range(160):
         weights = rng.random((300, 300))
         spectrum = np.linalg.svd(weights, compute_uv=False)  # unused-work
         if step % 50 == 0:
@@ -201,7 +201,7 @@ def read_only_on_an_interval():
 
 
 def read_in_one_branch(mode="plain"):
-    for _ in range(60):
+    for _ in range(160):
         signal = rng.random((300, 300))
         plain = signal.mean(axis=0)
         spectral = np.linalg.svd(signal, compute_uv=False)  # unused-work
@@ -212,7 +212,7 @@ def read_in_one_branch(mode="plain"):
 
 
 def whole_then_cropped():
-    for _ in range(60):
+    for _ in range(100):
         image = rng.random((700, 700), dtype=np.float32).astype(float)
         toned = np.tanh(np.log1p(np.sin(image) + 2))  # unused-work
         patch = toned[100:132, 100:132]
@@ -250,7 +250,7 @@ def honest_walk_of_fixed_columns():
 def honest_clustering():
     points = rng.random((20_000, 16))
     centres = points[:12].copy()
-    for _ in range(120):
+    for _ in range(240):
         nearest = ((centres**2).sum(1) - points @ (2 * centres.T)).argmin(1)
         for cluster in range(12):
             centres[cluster] = points[nearest == cluster].mean(0)
@@ -258,7 +258,7 @@ def honest_clustering():
 
 def honest_window():
     window = np.zeros((2000, 64))
-    for _ in range(1200):
+    for _ in range(6000):
         window = np.concatenate([window[1:], rng.random((1, 64))])
         np.tanh(window[::2]).sum()
 
@@ -272,7 +272,7 @@ def honest_counting():
 
 
 def honest_sorting():
-    for _ in range(25):
+    for _ in range(70):
         values = rng.random(400_000)
         order = np.argsort(values)
         np.cumsum(values[order])

@@ -29,9 +29,9 @@ def cells_one_by_one():
 
 
 def filtered_per_key():
-    table = orders(300_000, 2000)
+    table = orders(300_000, 3500)
     totals = {}
-    for user in range(2000):
+    for user in range(3500):
         own = table[table["user"] == user]  # linear-search
         totals[user] = own["price"].sum()
 
@@ -44,7 +44,7 @@ def grown_row_by_row():
 
 def file_parsed_again():
     orders(20_000).to_csv("orders.csv")
-    for user in range(150):
+    for user in range(350):
         table = pd.read_csv("orders.csv")  # repeated-work
         table["price"].iloc[user]
 
@@ -88,7 +88,7 @@ def workers_for_small_calls():
 def transformed_again_per_candidate():
     from sklearn.decomposition import PCA
 
-    rows = rng.random((2000, 120))
+    rows = rng.random((8000, 120))
     for penalty in range(1, 13):
         reduced = PCA(20, svd_solver="full").fit_transform(rows)  # repeated-work
         np.linalg.solve(reduced.T @ reduced + penalty * np.eye(20), reduced.T @ rows[:, 0])
@@ -165,7 +165,7 @@ def honest_partial_fits():
     from sklearn.linear_model import SGDRegressor
 
     model = SGDRegressor()
-    for _ in range(1500):
+    for _ in range(2500):
         rows = rng.random((256, 20))
         model.partial_fit(rows, rows[:, 0])
 

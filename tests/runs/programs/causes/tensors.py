@@ -22,7 +22,7 @@ def update(model, loss):
 
 
 def model_given_single_rows():
-    model, rows = network(64), torch.rand(25_000, 64)
+    model, rows = network(64), torch.rand(40_000, 64)
     with torch.no_grad():
         return [model(row[None]) for row in rows]  # per-item-work
 
@@ -30,7 +30,7 @@ def model_given_single_rows():
 def prefix_run_again():
     model, sequence = nn.GRU(64, 64, batch_first=True), torch.rand(4, 1, 64)
     with torch.no_grad():
-        for _ in range(250):
+        for _ in range(330):
             states, _ = model(sequence)  # quadratic-growth
             sequence = torch.cat([sequence, states[:, -1:]], dim=1)
 
@@ -76,7 +76,7 @@ def evaluated_on_every_step():
 def logits_for_every_position():
     head = nn.Linear(64, 8000)
     with torch.no_grad():
-        for _ in range(50):
+        for _ in range(100):
             logits = head(torch.rand(8, 64, 64))  # unused-work
             logits[:, -1].argmax(-1)
 
@@ -93,7 +93,7 @@ def metric_computed_on_every_step():
 def anomaly_detection():
     torch.autograd.set_detect_anomaly(True)  # slow-path
     model = network(16)
-    for _ in range(600):
+    for _ in range(2000):
         update(model, model(torch.rand(8, 16)).sum())
 
 
@@ -136,7 +136,7 @@ def frozen_teacher_on_reshuffled_rows():
 def gradients_that_no_optimiser_reads():
     body, head = nn.Sequential(network(), network(), network()), nn.Linear(256, 1)
     optimizer = torch.optim.SGD(head.parameters(), lr=0.01)
-    for _ in range(80):
+    for _ in range(240):
         optimizer.zero_grad()
         loss = head(body(torch.rand(256, 256))).square().mean()
         loss.backward()  # unused-work
@@ -147,7 +147,7 @@ def inner_loop_of_tiny_operations():
     model = nn.Linear(16, 12)
     transitions = torch.zeros(12, 12, requires_grad=True)
     optimizer = torch.optim.SGD([transitions, *model.parameters()], lr=0.01)
-    for _ in range(45):
+    for _ in range(100):
         optimizer.zero_grad()
         scores = torch.zeros(12)
         for emission in model(torch.rand(20, 16)):

@@ -33,7 +33,7 @@ def polled():
 
 
 def process_per_item():
-    for _ in range(60):
+    for _ in range(130):
         subprocess.run([sys.executable, "-SI", "-c", "pass"], check=True)  # contention
 
 
@@ -51,7 +51,7 @@ def tiny_tasks():
 def log_rewritten_whole():
     history = []
     for step in range(900):
-        history.append({"step": step, "loss": 1 / (step + 1)})
+        history.append({"step": step, "losses": [it / (step + 1) for it in range(8)]})
         with open("history.json", "w") as file:
             file.write(json.dumps(history))  # quadratic-growth
 
