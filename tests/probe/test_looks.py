@@ -29,6 +29,40 @@ def test_the_program_sees_no_difference(tmp_path, each_python):
     assert any("touchy" in it.operands for it in leader.looks.lines), "no operand was seen"
 
 
+SLOW_FINALISERS = """
+import gc, sys, time
+real_tracer, caught = sys.gettrace.__wrapped__, 0
+class Cycle:
+    def __init__(self):
+        self.itself = self
+    def __del__(self):
+        global caught
+        if real_tracer() is not None and caught < 3:
+            caught += 1
+            until = time.monotonic() + 0.3
+            while time.monotonic() < until:
+                pass
+def step(_):
+    pass
+gc.set_threshold(1)
+deadline = time.monotonic() + 20
+while caught < 3 and time.monotonic() < deadline:
+    gc.collect(0)
+    gc.disable()
+    Cycle()
+    step(gc.enable())
+print(caught)
+"""
+
+
+def test_a_finaliser_may_outlast_the_burst_whose_event_set_it_off(tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONMALLOC", "debug")  # Any use of freed memory then crashes.
+    (tmp_path / "job.py").write_text(SLOW_FINALISERS)
+    outcome = probed(tmp_path, sys.executable, "job.py")
+    assert outcome.stdout == b"3\n"
+    assert not read_trace(outcome.trace).leaders[0].faults
+
+
 SEARCHING = """
 import sys, time
 names = [f"secret{number}" for number in range(20_000)]

@@ -109,6 +109,9 @@ class Burst:
                     self._current.wants_results = not self._current.tally.line.results
         self._target_line = target
         self._target = next((it for it in self._tallies.values() if it.line is target), None)
+        # The interpreter only borrows its tracer while it prepares an event. A finaliser can run
+        # then, for so long that the next burst replaces this one.
+        native.keep_for_ever(self)
         self.cost = perf_counter() - self.started
         self._left = perf_counter()
         native.trace_this_thread(self)
@@ -126,6 +129,9 @@ class Burst:
                 activation.tally.traced += activation.seconds
                 activation.tally.executions -= activation.is_whole
         self._record()
+        for tally in self._tallies.values():
+            tally.undisturbed.clear()
+        self._tallies = {}
 
     def __setitem__(self, key: slice, argument: object = None) -> None:
         now = perf_counter()
