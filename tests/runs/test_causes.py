@@ -19,9 +19,10 @@ CAUSES = set(typing.get_args(Cause))
 
 
 def marks_in(lines, node):
+    first = min(it.lineno for it in (node, *node.decorator_list))
     comments = {
         number: set(re.findall(r"[\w-]+", lines[number - 1].partition("  # ")[2]))
-        for number in range(node.lineno, node.end_lineno + 1)
+        for number in range(first, node.end_lineno + 1)
     }
     return {number: words for number, words in comments.items() if words and words <= CAUSES}
 
