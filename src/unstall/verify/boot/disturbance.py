@@ -1,6 +1,6 @@
-"""Make the clocks go faster and the process larger, to see which output depends on them.
+"""Make the clocks go faster, to see which output depends on them.
 
-A rounded duration or size can read the same in every ordinary run, and would pass for a result.
+A rounded duration can read the same in every ordinary run, and would pass for a result.
 """
 
 import gc
@@ -12,7 +12,6 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-_BALLAST_BYTES = 137 << 20
 # Their timeouts must not run out early.
 _KEEP_REAL_TIME = (
     *("asyncio", "concurrent", "multiprocessing", "queue", "sched", "selectors", "socket", "ssl"),
@@ -23,8 +22,6 @@ _kept_alive: "list[object]" = []
 
 def start() -> None:
     factor, origin = map(float, os.environ["UNSTALL_DISTURB"].split())
-    if os.environ.pop("UNSTALL_BALLAST", ""):
-        _kept_alive.append(b"\1" * _BALLAST_BYTES)
     for name in ("time", "monotonic", "perf_counter", "process_time", "thread_time"):
         start_of_scale = origin if name == "time" else 0.0
         for suffix, unit in (("", 1), ("_ns", 10**9)):

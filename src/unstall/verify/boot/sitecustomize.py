@@ -24,6 +24,8 @@ if sys.hexversion >= 0x03060000 and "UNSTALL_COPY" in os.environ:
     _module("imports").lead_into_copy(_root, _copy, _shared)  # type: ignore[attr-defined]
     if "UNSTALL_START_UP" in os.environ:
         _module("importlib_bootstrap_meter").start(_copy)  # type: ignore[attr-defined]
+    if os.environ.pop("UNSTALL_BALLAST", ""):
+        _module("ballast")
     if "UNSTALL_DISTURB" in os.environ:  # Last, so that the meter keeps the real clocks.
         _module("disturbance").start()  # type: ignore[attr-defined]
 
