@@ -58,13 +58,14 @@ def cache_keeps_its_objects():
         levels.append(Recording().level())
 
 
-@functools.cache  # memory-growth
-def noise_for(seed):
-    return np.random.default_rng(seed).standard_normal(2_000_000)
+class Voice:
+    @functools.cache  # memory-growth
+    def noise(self):
+        return rng.standard_normal(2_000_000)
 
 
 def cache_filled_by_the_only_slow_line():
-    return [noise_for(seed)[0] for seed in range(30)]
+    return [Voice().noise()[0] for _ in range(30)]
 
 
 def closest_of(points):
