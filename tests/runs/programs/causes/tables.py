@@ -63,8 +63,8 @@ def python_parser():
 def statistic_per_column():
     from scipy import stats
 
-    first, second = rng.random((2, 40, 2500))
-    for column in range(2500):
+    first, second = rng.random((2, 40, 5000))
+    for column in range(5000):
         stats.ttest_ind(first[:, column], second[:, column])  # per-item-work
 
 
