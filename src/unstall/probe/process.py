@@ -152,7 +152,7 @@ class Recording:
         self._peak_written = self.memory.peak
         self.memory.mark(now)
         if now >= self._scan_due:
-            self._scan_due = 1.1 * now + SLOWEST_WRITE
+            self._scan_due = 1.1 * now + QUICKEST_WRITE
             self.threads.scan(self.sampler.native_id)
             self.sampler.sample_if_held_up()
         self._write()

@@ -35,7 +35,7 @@ class Threads:
 
     def __init__(self) -> None:
         self._seen: dict[str, tuple[float, float]] = {}
-        self._ended_wait = 0.0
+        self._ended = (0.0, 0.0)
 
     def scan(self, sampler: int) -> None:
         names = os.listdir("/proc/self/task") if os.path.isdir("/proc/self/task") else []
@@ -44,16 +44,20 @@ class Threads:
             for name in names[:MAX_THREADS]
             if name != str(sampler)
         }
-        self._ended_wait += sum(it[1] for name, it in self._seen.items() if name not in now)
+        self._ended = _sum([self._ended, *(self._seen[it] for it in self._seen.keys() - now)])
         self._seen = now
 
     def totals(self) -> dict[str, float]:
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        return {
-            "cores": cores or 1,
-            "cpu_seconds": time.process_time(),
-            "queued_seconds": self._ended_wait + sum(it[1] for it in self._seen.values()),
-        }
+        cpu = time.process_time()
+        ran, queued = _sum([self._ended, *self._seen.values()])
+        # A thread's clocks end with it. Since the last scan it will have waited as the rest did.
+        unseen = max(cpu - ran, 0.0) * queued / ran if ran else 0.0
+        return {"cores": cores or 1, "cpu_seconds": cpu, "queued_seconds": queued + unseen}
+
+
+def _sum(times: list[tuple[float, float]]) -> tuple[float, float]:
+    return sum(it[0] for it in times), sum(it[1] for it in times)
 
 
 def _times(schedstat: bytes) -> tuple[float, float]:
