@@ -129,6 +129,7 @@ class Burst:
                 activation.tally.traced += activation.seconds
                 activation.tally.executions -= activation.is_whole
         self._record()
+        # A burst is never freed, so it lets go of what is large.
         for tally in self._tallies.values():
             tally.undisturbed.clear()
         self._tallies = {}

@@ -111,7 +111,7 @@ class _Peak:
         return memory.piles_up or (
             memory.is_never_freed
             and self._profile.line(memory.place).runs >= memory_use.FEWEST_VISITS
-            and any(self._profile.sources.loops(memory.stack))
+            and self._profile.sources.nearest_loop(memory.stack) is not None
         )
 
     def _cache_behind(self, rising: Sequence[LineMemory]) -> tuple[Hop, ...]:
