@@ -6,12 +6,12 @@ from bisect import bisect
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from operator import attrgetter
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
 import msgspec
 
+from unstall.analysis.link import edits
 from unstall.analysis.lower.ir import (
     Body,
     ClassHead,
@@ -130,6 +130,17 @@ class Function:
     @property
     def positions(self) -> memoryview:
         return memoryview(self.head.positions).cast("I")
+
+    def move(self, head: FunctionHead) -> bool:
+        """Take a new place in the file. Gives False if the function now does something else."""
+        if head.body != self.head.body:
+            new = decode_body(head.body)
+            if not edits.keeps_work(self.body, new):
+                return False
+            for region, placed_region in zip(self.body.regions, new.regions, strict=True):
+                region.line = placed_region.line
+        old, self.head = self.head, head
+        return edits.keeps_signature(old, head)
 
     def release(self) -> None:
         """Break the cycles by hand: operations are too many for the garbage collector to track."""
@@ -344,7 +355,7 @@ class Module:
         old, self.lowered, was_test = self.lowered, lowered, self.is_test
         for derived in ("is_test", "_homes", "_spans", "_by_base"):
             vars(self).pop(derived, None)
-        is_alike = _outline(old) == _outline(lowered) and was_test == self.is_test
+        is_alike = edits.keeps_outline(old, lowered) and was_test == self.is_test
         names = [
             name
             for name in self._names_asked
@@ -353,7 +364,7 @@ class Module:
         numbers = [
             number
             for number, function in self._functions.items()
-            if not (is_alike and _moved(function, lowered.functions[number]))
+            if not (is_alike and function.move(lowered.functions[number]))
         ]
         for number in numbers:
             self._functions.pop(number).release()
@@ -460,30 +471,3 @@ class Module:
 
 
 decode_body = msgspec.msgpack.Decoder(Body[Op]).decode
-_MEANING = attrgetter("kind", "args", "name", "region", "label")
-_EXTENT = attrgetter("kind", "parent", "subject", "start", "end", "exit", "implied")
-_SIGNATURE = attrgetter("positional_count", "returns", "is_generator")
-
-
-def _outline(file: LoweredFile) -> object:
-    """What code anywhere in a file rests on, without looking it up."""
-    functions = [(head.name, head.parent, head.owner) for head in file.functions]
-    classes = [(head.name, head.function, head.base_spellings) for head in file.classes]
-    return functions, classes, file.imported_roots, file.directives and file
-
-
-def _moved(function: Function, head: FunctionHead) -> bool:
-    """Give a function its new place in the file, unless it now does something else."""
-    if head.body != function.head.body:
-        old, new = function.body, decode_body(head.body)
-        before, after = (
-            ([*map(_MEANING, it.ops)], [*map(_EXTENT, it.regions)], it.bindings, it.members)
-            for it in (old, new)
-        )
-        if before != after:
-            return False
-        for region, placed_region in zip(old.regions, new.regions, strict=True):
-            region.line = placed_region.line
-    is_same = _SIGNATURE(function.head) == _SIGNATURE(head)
-    function.head = head
-    return bool(is_same)
